@@ -1,0 +1,1 @@
+"""A shared memory of mistakes for AI agents."""

@@ -1,0 +1,1 @@
+"""All that moves events from the log into the views: the projector step, the worker, replay."""

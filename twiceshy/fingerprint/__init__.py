@@ -1,0 +1,1 @@
+"""Error text in, signature out. Pure, and independent of anything stored."""

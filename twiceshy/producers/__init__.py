@@ -1,0 +1,1 @@
+"""All that turns the outside world into events."""

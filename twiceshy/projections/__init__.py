@@ -1,0 +1,1 @@
+"""Pure folds, one for each view. Nothing here touches Redis or reads a clock."""

@@ -1,0 +1,1 @@
+"""Views in, answers out. A query that needs the time takes it as an argument."""

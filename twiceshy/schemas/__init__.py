@@ -1,0 +1,1 @@
+"""What twiceshy stores and exchanges: events, limits, errors and the codec."""

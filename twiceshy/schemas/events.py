@@ -1,0 +1,262 @@
+"""The wire format. New fields need a default: every event ever written must decode for ever."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from twiceshy.schemas.limits import MAX_NAME_CHARS
+
+WIRE_VERSION = 1
+
+Label: TypeAlias = Annotated[str, Meta(max_length=MAX_NAME_CHARS)]
+Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
+Text: TypeAlias = Annotated[str, Meta(pattern=r"\S")]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+Count: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000)]
+Position: TypeAlias = Annotated[str, Meta(pattern=r"^\d{1,20}-\d{1,20}$", description="A stream entry's id")]
+Via: TypeAlias = Literal["block", "hint", "warning"]
+
+
+class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    """What every event may carry. `imported` marks history from a system that kept no record of showing."""
+
+    v: Annotated[int, Meta(ge=1, le=WIRE_VERSION)] = 1
+    id: Label | None = None
+    at: datetime | None = None
+    session: Label | None = None
+    agent: Label | None = None
+    host: Label | None = None
+    imported: bool = False
+
+
+class Call(Struct, frozen=True):
+    """One tool call."""
+
+    tool: Name
+    args: Any = None
+
+
+class Failure(Envelope, frozen=True, tag="failure"):
+    """A tool failed, a loop ran out of iterations, or the model reported its own mistake.
+
+    Failures of one tool that give the same `fingerprint` are one mistake, whatever their text.
+    """
+
+    tool: Name
+    error: str
+    args: Any = None
+    exit_code: int | None = None
+    source: Literal["tool", "loop", "model"] = "tool"
+    prompt: str | None = None
+    pattern: Label | None = None
+    should_have: str | None = None
+    fingerprint: Label | None = None
+
+
+class Correction(Envelope, frozen=True, tag="correction"):
+    """The user said that an answer was wrong."""
+
+    message: Text
+    prompt: str | None = None
+    answer: str | None = None
+    pattern: Label | None = None
+    should_have: str | None = None
+    fingerprint: Label | None = None
+
+
+class Resolve(Envelope, frozen=True, tag="resolve"):
+    """A fix was found. `anchor` is the position of a failure that the signature stood for."""
+
+    signature: Name
+    fix: Text
+    anchor: Position | None = None
+    trace: str | list[Call] | None = None
+    strategy: str | None = None
+    avoid_args: Any = None
+
+
+class Refutation(Envelope, frozen=True, tag="refutation"):
+    """A claim proved false. With a `signature`, the claim is that mistake's fix."""
+
+    claim: Text
+    evidence: str | None = None
+    truth: str | None = None
+    confidence: Share | None = None
+    signature: Label | None = None
+    anchor: Position | None = None
+
+
+class Success(Envelope, frozen=True, tag="success"):
+    """A tool call worked."""
+
+    tool: Name
+    args: Any = None
+
+
+class Request(Envelope, frozen=True, tag="request"):
+    """The user asked for something. It is the prompt of the session's later pairs."""
+
+    text: str
+
+
+class Answer(Envelope, frozen=True, tag="answer"):
+    """The agent answered. It counts as a success until it is corrected."""
+
+    text: str
+    prompt: str | None = None
+
+
+class Preference(Envelope, frozen=True, tag="preference"):
+    """A ready-made pair for the ledger."""
+
+    source: Name
+    prompt: str
+    chosen: str
+    rejected: str
+    shape: Literal["answer", "trajectory", "prose"] = "answer"
+
+
+class Attempt(Envelope, frozen=True, tag="attempt"):
+    """One try at a task. No `error` means that it passed; no `change` makes it the opening failure."""
+
+    task: Name
+    error: str | None = None
+    silent: bool = False
+    hypothesis: str | None = None
+    change: str | None = None
+    tier: Literal[1, 2, 3] | None = None
+    failing: list[str] | None = None
+    files: list[str] | None = None
+    evidence: str | None = None
+    reverted: bool = False
+    tool: Label | None = None
+    probe: Label | None = None
+
+
+class TaskClosed(Envelope, frozen=True, tag="task_closed"):
+    """A task ended with its closing statement."""
+
+    task: Name
+    root_cause: Text
+    layer: Text
+    guard: Text
+
+
+class Shown(Envelope, frozen=True, kw_only=True, tag="shown"):
+    """A session was served the fixes of these signatures and the rules of these patterns."""
+
+    session: Name
+    via: Via
+    signatures: list[Name] = []
+    patterns: list[Name] = []
+    anchors: dict[Name, Position] = {}
+
+
+class Environment(Envelope, frozen=True, tag="environment"):
+    """Facts about a host. Facts left out keep their value; null says that the thing is absent."""
+
+    facts: dict[Name, Any]
+
+
+class Reset(Envelope, frozen=True, tag="reset"):
+    """The namespace's mistakes start afresh. History and the ledger remain."""
+
+
+class PolicyChanged(Envelope, frozen=True, tag="policy"):
+    """Thresholds changed from this point on. `settings` holds any of `Policy`'s fields."""
+
+    settings: dict[Name, Any]
+
+
+class RuleChanged(Envelope, frozen=True, tag="rule"):
+    """A person retired a rule, gave it their own text, or made it block calls."""
+
+    pattern: Name
+    action: Literal["retire", "replace", "block", "unblock"]
+    text: str | None = None
+    anchor: Position | None = None
+
+
+class Merge(Envelope, frozen=True, tag="merge"):
+    """`signature` is the same mistake as `into`, over all of history."""
+
+    signature: Name
+    into: Name
+    anchor: Position | None = None
+    into_anchor: Position | None = None
+
+
+class Unmerge(Envelope, frozen=True, tag="unmerge"):
+    """The merges of `signature` are undone."""
+
+    signature: Name
+    anchor: Position | None = None
+
+
+class GroupingRule(Envelope, frozen=True, tag="grouping_rule"):
+    """A namespace's own rule, over all of history: what `match` finds in a normalised error becomes `replace`.
+
+    With `whole`, the entire error becomes `replace`. A rule with no `match` removes the rule of that name.
+    """
+
+    name: Name
+    match: Label | None = None
+    replace: Label = "*"
+    whole: bool = False
+    tool: Label | None = None
+
+
+class Anchor(Envelope, frozen=True, tag="anchor"):
+    """The anchor of a signature that earlier events named without one."""
+
+    signature: Name
+    anchor: Position
+
+
+class FormerSignatures(Envelope, frozen=True, tag="former_signatures"):
+    """Signatures from before a regrouping, each with its anchor, so that they still look up."""
+
+    anchors: dict[Name, Position]
+
+
+class Retried(Envelope, frozen=True, tag="retried"):
+    """A dead letter was sent again, and is no longer waiting for anyone."""
+
+    position: Position
+
+
+class Forgotten(Envelope, frozen=True, tag="forgotten"):
+    """A tombstone: the hashes of purged entries by position, and the ids that must not come back."""
+
+    hashes: dict[Position, str]
+    ids: list[Label] = []
+    reason: str | None = None
+
+
+Regrouping: TypeAlias = Merge | Unmerge | GroupingRule | Anchor
+
+Event: TypeAlias = (
+    Failure
+    | Correction
+    | Resolve
+    | Refutation
+    | Success
+    | Request
+    | Answer
+    | Preference
+    | Attempt
+    | TaskClosed
+    | Shown
+    | Environment
+    | Reset
+    | PolicyChanged
+    | RuleChanged
+    | Merge
+    | Unmerge
+    | GroupingRule
+    | Anchor
+    | FormerSignatures
+    | Retried
+    | Forgotten
+)

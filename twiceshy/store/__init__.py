@@ -1,0 +1,1 @@
+"""Redis keys, scripts and connections, the private local server and the spool."""
