@@ -170,12 +170,17 @@ class PolicyChanged(Envelope, frozen=True, tag="policy"):
 
 
 class RuleChanged(Envelope, frozen=True, tag="rule"):
-    """A person retired a rule, gave it their own text, or made it block calls."""
+    """A person retired a rule, gave it their own text, or made it block calls.
+
+    A blocking rule stops the calls that made the mistake or, if `match` is given, the calls that contain that text.
+    """
 
     pattern: Name
     action: Literal["retire", "replace", "block", "unblock"]
-    text: str | None = None
+    text: Text | None = None
     anchor: Position | None = None
+    tool: Label | None = None
+    match: Label | None = None
 
 
 class Merge(Envelope, frozen=True, tag="merge"):
@@ -197,7 +202,8 @@ class Unmerge(Envelope, frozen=True, tag="unmerge"):
 class GroupingRule(Envelope, frozen=True, tag="grouping_rule"):
     """A namespace's own rule, over all of history: what `match` finds in a normalised error becomes `replace`.
 
-    With `whole`, the entire error becomes `replace`. A rule with no `match` removes the rule of that name.
+    With `whole`, the raw error is searched too and all of it becomes `replace`.
+    A rule with no `match` removes the rule of that name.
     """
 
     name: Name

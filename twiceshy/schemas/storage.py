@@ -1,0 +1,45 @@
+"""What the pure rules and the store hand each other: documents by key, and one sorted set of index entries."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
+
+from msgspec import Struct
+
+START = "0-0"
+
+# A stream entry: its position, and the bytes of its `event` field.
+Entry: TypeAlias = tuple[str, bytes]
+
+
+class Scan(Struct, frozen=True):
+    """The index entries that start with `prefix`, in order. A limit of 0 means all."""
+
+    prefix: str
+    limit: int = 0
+    offset: int = 0
+    reverse: bool = False
+
+
+class Found(Struct, frozen=True):
+    """What a scan found, without the prefix, and how many entries it would have found with no limit."""
+
+    entries: list[str]
+    total: int
+
+
+class Changes(Struct):
+    """All that one batch of events changed. It is committed whole or not at all."""
+
+    written: dict[str, bytes] = {}
+    deleted: list[str] = []
+    indexed: list[str] = []
+    unindexed: list[str] = []
+    notices: list[Entry] = []
+
+
+class Source(Protocol):
+    """One generation of views, as the rules read it."""
+
+    def load(self, keys: Sequence[str]) -> Sequence[bytes | None]: ...
+
+    def scan(self, scans: Sequence[Scan]) -> list[Found]: ...
