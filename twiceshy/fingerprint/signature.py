@@ -1,37 +1,67 @@
 """From a tool and its error to a signature."""
 
-import hashlib
 import re
 import traceback
+import unicodedata
+from hashlib import sha256
 
 import msgspec
 
 from twiceshy.fingerprint.echo import strip_echo
+from twiceshy.fingerprint.masks import mask_prose
+from twiceshy.fingerprint.normalise import normalise
+from twiceshy.schemas.clipping import clip
+from twiceshy.schemas.redaction import redact
 
+# Raised by every release that changes any signature, so that stored views are rebuilt.
 VERSION = 1
+MAX_TEXT_CHARS = 300
+_HEAD_CHARS, _TAIL_CHARS = 170, 110
+_SPACE_AT_PUNCTUATION = re.compile(r" (?=[,;:])|(?<=[,;:]) ")
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
     signature: str
+    """12 hex digits of a SHA-256 over the tool and the normalised error."""
     text: str
-
-
-def sign(tool: str, text: str) -> Fingerprint:
-    digest = hashlib.sha256(f"{tool}\n{text}".encode(errors="replace")).hexdigest()
-    return Fingerprint(digest[:12], text[:300])
-
-
-def error_text(error: str | BaseException) -> str:
-    return error if isinstance(error, str) else "".join(traceback.format_exception(error))
+    """The normalised error: one printable line of at most 300 characters."""
 
 
 def fingerprint(tool: str, error: str | BaseException, exit_code: int | None = None) -> Fingerprint:
-    lines = [line for line in strip_echo(error_text(error)).splitlines() if line.strip()]
-    if not lines:
-        return sign(tool, "no output" if exit_code is None else f"exit code {exit_code}, no output")
-    return sign(tool, " ".join(re.sub(r"\b\d{4,}\b", "N", lines[-1]).split()))
+    """Identifies the mistake behind a failure. The exit code counts only when the output states no error."""
+    return sign(tool, normalise(error_text(error), exit_code).text)
 
 
 def fingerprint_prose(tool: str, text: str) -> Fingerprint:
-    text = " ".join(text.split())
-    return Fingerprint(sign(tool, text.casefold().rstrip(".!?")).signature, text[:300])
+    """Identifies a sentence that a person or a model wrote. Case, spacing and end punctuation do not count."""
+    line = mask_prose(_printable(strip_echo(clip(redact(text)))))
+    key = unicodedata.normalize("NFKC", line).casefold().replace("’", "'").rstrip(" .!?,;:。")
+    return Fingerprint(_digest(tool + "\n" + _SPACE_AT_PUNCTUATION.sub("", key)), _bounded(line))
+
+
+def sign(tool: str, text: str) -> Fingerprint:
+    """The fingerprint of text that is already normalised."""
+    text = _bounded(_printable(text))
+    return Fingerprint(_digest(f"{tool}\n{text}"), text)
+
+
+def error_text(error: str | BaseException) -> str:
+    """An exception as Python prints it, causes included. Text is returned as it is."""
+    return error if isinstance(error, str) else "".join(traceback.format_exception(error))
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else " " for char in text)
+    return " ".join(text.split()) if "  " in text else text.strip()
+
+
+def _bounded(text: str) -> str:
+    if len(text) <= MAX_TEXT_CHARS:
+        return text
+    # The digest stands in for the middle, so errors that differ only there stay apart.
+    return f"{text[:_HEAD_CHARS].rstrip()} …{_digest(text)}… {text[-_TAIL_CHARS:].lstrip()}"

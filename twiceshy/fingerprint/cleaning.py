@@ -1,0 +1,87 @@
+"""Turns raw output into plain lines: no colours, no timestamps, nothing that the tool's runner added."""
+
+import re
+
+import msgspec
+
+from twiceshy.fingerprint.echo import may_echo, without_echo
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[()][0-9A-B]|[=>78M])")
+_TAG = re.compile(r"</?(?:tool_use_error|error|output(?:_head|_tail)?|stdout|stderr|bash-std(?:out|err))>")
+# What a logger, a CI system or a container runtime puts before every line.
+_STAMP = re.compile(
+    r"""(?:[\w.-]{1,60}[-_]\d{1,3}\ +\|\ |\#\d{1,3}\ \d+\.\d+\ )?
+    (?:\[?(?:
+        (?:\d{4}[-/]\d\d[-/]\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|\ ?[+-]\d\d:?\d\d|\ UTC|\ [AP]M)?
+        |(?:[A-Z][a-z]{2}\ )?[A-Z][a-z]{2}\ [\ \d]?\d\ \d\d:\d\d:\d\d(?:\.\d+)?(?:\ \d{4}|\ \S+(?=\ \S+:\ ))?
+    )\]?:?(?:\ |$))?""",
+    re.VERBOSE,
+)
+_EXIT = re.compile(
+    r"""[\[(]?(?:Error:\ |ERROR:\ )?
+    (?:[Ee]xit[\ _]?(?:[Cc]ode|status)|<returncode>
+      |(?:Command|Process|The\ command)\ (?:exited|finished|completed)\ with\ (?:exit\ )?(?:code|status))
+    :?\ ?(-?\d{1,10})(?:</returncode>|\ \(execution\ failed\))?[.\])]*$""",
+    re.VERBOSE,
+)
+_PLACEHOLDERS = frozenset({"(no output)", "(empty)", "(none)", "(no content)", "Code output:"})
+_SHELL_REPORT_FIELD = re.compile(r"(?:Signal|Background PIDs|Process Group PGID): ")
+_OUTPUT_LABEL = re.compile(r"(?:Output|Stdout|Stderr|Error|Code output): ")
+
+
+class Output(msgspec.Struct):
+    """A tool's output. Removed lines stay as empty ones, so positions match the original."""
+
+    lines: list[str]
+    text: str
+    exit_code: int | None
+
+
+def clean(text: str, exit_code: int | None) -> Output:
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    if "<" in text:
+        text = _TAG.sub("", text)
+    lines = text.removeprefix("\ufeff").split("\n")
+    if "\r" in text:
+        # A carriage return redraws the line, as progress bars do.
+        lines = [line.rstrip("\r").rpartition("\r")[2] for line in lines]
+    if may_echo(text):
+        lines = [line or "" for line in without_echo(lines)]
+    if text.startswith("Command: ") and "\nExit Code: " in text:
+        lines = _unwrap_shell_report(lines)
+
+    for number, line in enumerate(lines):
+        line = line.rstrip()
+        if ":" in line[:24] or "|" in line or line[:1] == "#":
+            line = line[_stamp_length(line) :]
+        if line in _PLACEHOLDERS:
+            line = ""
+        elif len(line) < 60 and (stated := _EXIT.match(line)):
+            line, exit_code = "", int(stated[1]) if exit_code is None else exit_code
+        lines[number] = line.removeprefix("Code output: ")
+
+    if "\nString: " in text:
+        _drop_quoted_input(lines)
+    return Output(lines, "\n".join(lines), exit_code)
+
+
+def _stamp_length(line: str) -> int:
+    stamp = _STAMP.match(line)
+    return stamp.end() if stamp else 0
+
+
+def _unwrap_shell_report(lines: list[str]) -> list[str]:
+    """Gemini CLI reports a command as labelled fields, of which only the output matters."""
+    start = next((number for number, line in enumerate(lines) if _OUTPUT_LABEL.match(line)), 0)
+    return [""] * start + [
+        "" if _SHELL_REPORT_FIELD.match(line) else line[label.end() :] if (label := _OUTPUT_LABEL.match(line)) else line
+        for line in lines[start:]
+    ]
+
+
+def _drop_quoted_input(lines: list[str]) -> None:
+    """An editing tool repeats the text it was given after its one-line complaint. That text can look like anything."""
+    filled = [number for number, line in enumerate(lines) if line][:2]
+    if len(filled) == 2 and lines[filled[1]].startswith("String:"):
+        del lines[filled[1] :]

@@ -1,0 +1,96 @@
+"""Test reports: which tests failed, and why each did."""
+
+import re
+
+from twiceshy.fingerprint.cleaning import Output
+from twiceshy.fingerprint.lines import Kind, Pick, kind_of
+from twiceshy.fingerprint.tracebacks import python_chain
+
+MAX_TESTS = 20
+
+# The line that opens one failure's section. The group that matches is the test's name.
+_HEADINGS = {
+    "pytest": r"_+ (?:ERROR (?:at \w+ of|collecting) )?([^\s_].*?) _+$",
+    "unittest": r"(?:FAIL|ERROR): (\w+ \([\w.]+\))",
+    "go test": r"--- FAIL: (\S+)",
+    "cargo test": r"---- (\S+) stdout ----$",
+    "jest": r"● (?!Console$)(.+)",
+    "vitest": r"FAIL .*? > (.+)",
+    "node --test": r"✖ (.+) \([\d.]+m?s\)$",
+    "TAP": r"not ok \d+ (?:- )?(.+)(?<!# TODO)$",
+    "surefire": r"(?:\[ERROR\] )?(?!Tests run)(\S+) +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)",
+    "gradle": r"(\w+ > .+) FAILED$",
+    "googletest": r"\[  FAILED  \] (\w+[./]\S+) \(",
+    "dotnet test": r"Failed (\S+) \[.*s\]$",
+    "minitest": r"(\w+#test_\w+)(?: \[.*\])?:$",
+    "mocha, rspec, phpunit": r"\d+\) (?!Failure:|Error:)(\S.*)",
+}
+_HEADING = re.compile(r"\s*+(?:" + "|".join(_HEADINGS.values()) + ")")
+_NUMBERED = len(_HEADINGS)
+_NUMBERED_REPORT = re.compile(r"\d failing\b|\nFailures:\n|There (?:was|were) \d+ (?:failure|error)")
+_MARKS = ("FAIL", "_ ", "ERROR", "● ", "✖ ", "not ok ", "Failed ", "#test_", "1) ")
+_PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) (\S+?\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
+_PYTEST_REASON = re.compile(r"E +(?:[\w.]+(?:Error|Exception)\b|assert\b|Failed:)")
+_TAP_FIELD = re.compile(r"\s*(?:---|duration_ms:|location:|failureType:|type:|error: \|-?$)")
+
+
+def failing_tests(output: Output) -> list[Pick]:
+    text, lines = output.text, output.lines
+    if not any(mark in text for mark in _MARKS):
+        return []
+    numbered = _NUMBERED_REPORT.search(text) is not None
+    headings = [
+        (number, found[found.lastindex])
+        for number, line in enumerate(lines)
+        if line
+        and (found := _HEADING.match(line, 0, 1000))
+        and found.lastindex
+        and (numbered or found.lastindex != _NUMBERED)
+    ]
+    failures: dict[str, list[Pick]] = {}
+    ends = [number for number, _ in headings[1:]] + [len(lines)]
+    for (start, name), end in zip(headings, ends, strict=False):
+        # Some runners name a failure twice, and give the reason once.
+        if len(failures.get(name, ())) < 2:
+            failures[name] = [(start, f"FAILED {_short(name)}"), *_reason(lines, start + 1, end)]
+    if not failures and ("FAILED " in text or "ERROR " in text):
+        failures = _pytest_summary(lines)
+    # Tests that run in parallel finish in any order.
+    return [pick for name in sorted(failures)[:MAX_TESTS] for pick in failures[name]]
+
+
+def _short(name: str) -> str:
+    """Python 3.11 began to repeat a unittest's name inside the brackets."""
+    test, _, rest = name.partition(" (")
+    return name.replace(f".{test})", ")") if rest else name
+
+
+def _reason(lines: list[str], start: int, end: int) -> list[Pick]:
+    section = lines[start:end]
+    if marked := [(number, line) for number, line in enumerate(section, start) if line.startswith("E  ")]:
+        # pytest: the last exception of a chain, then its root.
+        stated = [pick for pick in marked if _PYTEST_REASON.match(pick[1]) and pick[1][4:5] != " "] or marked[:1]
+        return [(number, line[1:].strip().removeprefix("AssertionError: ")) for number, line in (stated[-1], stated[0])]
+    if chain := python_chain(section):
+        return [(start + number, section[number]) for number, _ in (chain[-1], chain[0])]
+    plain: list[Pick] = []
+    for number, line in enumerate(section[:40], start):
+        kind = kind_of(line)
+        if kind < Kind.PLAIN or _TAP_FIELD.match(line) or not any(map(str.isalpha, line)):
+            continue
+        if "panicked at" in line and line.endswith(":") and number + 1 < end:
+            return [(number + 1, lines[number + 1])]
+        if kind > Kind.PLAIN or "expect(" in line:
+            return [(number, line), *plain[:1]] if plain and plain[0][1].endswith(":") else [(number, line)]
+        plain.append((number, line))
+    return [pick for pick in plain[:1] if pick[1][0].isspace()]
+
+
+def _pytest_summary(lines: list[str]) -> dict[str, list[Pick]]:
+    """With --tb=no, or only the tail of the report, the closing list is all there is."""
+    failures: dict[str, list[Pick]] = {}
+    for number, line in enumerate(lines):
+        if found := _PYTEST_SUMMARY.match(line, 0, 1000):
+            name = found[2].replace("::", ".") if found[2] else found[1]
+            failures[name] = [(number, f"FAILED {name}"), (number, (found[3] or "").removeprefix("AssertionError: "))]
+    return failures
