@@ -1,0 +1,1 @@
+"""Past agent runs and older stores as events. Start at `reading.read_paths`."""

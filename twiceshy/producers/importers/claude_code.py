@@ -1,0 +1,116 @@
+"""Claude Code transcripts: one JSON line for each message."""
+
+from typing import Any
+
+import msgspec
+
+from twiceshy.producers.importers import ids
+from twiceshy.producers.importers.conversation import Conversation
+from twiceshy.producers.importers.dates import parse_time
+from twiceshy.producers.importers.imported import Record, Source
+from twiceshy.producers.importers.outcomes import Outcome, failed_with, text_of
+from twiceshy.schemas.errors import InvalidInput
+
+AGENT = "claude-code"
+
+
+class _Block(msgspec.Struct):
+    type: str = ""
+    text: str | None = None
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool | None = None
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Block] | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+
+
+class _Line(msgspec.Struct, rename="camel"):
+    type: str
+    message: _Message
+    uuid: str | None = None
+    session_id: str | None = None
+    timestamp: Any = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+
+
+def recognises(value: dict[str, Any]) -> bool:
+    if value.get("type") in ("user", "assistant"):
+        return isinstance(value.get("message"), dict)
+    return "leafUuid" in value or value.get("type") in ("file-history-snapshot", "queue-operation")
+
+
+class Reader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._sessions: dict[str | None, Conversation] = {}
+        self._calls: dict[str, _Block] = {}
+        self._answered: set[str] = set()
+
+    def read(self, record: Record) -> None:
+        value = msgspec.convert(record.value, dict[str, Any])
+        if value.get("type") not in ("user", "assistant"):
+            return
+        line = msgspec.convert(value, _Line)
+        # The Agent SDK's stream spells these two differently.
+        session = line.session_id or text_of(value.get("session_id")) or None
+        line.is_sidechain = line.is_sidechain or bool(value.get("parent_tool_use_id"))
+        if session not in self._sessions:
+            self._sessions[session] = Conversation(self._source, AGENT, session)
+        talk = self._sessions[session]
+        with self._source.at(record.line, "kept with the time of the line before"):
+            talk.now = parse_time(line.timestamp, self._source.day_first) or talk.now
+        content = line.message.content or []
+        blocks = [_Block("text", content)] if isinstance(content, str) else content
+        # A resumed session's file starts with a copy of the earlier one's lines.
+        key = ids.digest(line.uuid, line.timestamp)
+        copied = bool(line.uuid) and key in self._source.seen_lines
+        self._source.seen_lines.add(key)
+        if line.type == "assistant":
+            self._assistant(talk, line, blocks, copied)
+        else:
+            self._user(talk, line, blocks, copied, record.line)
+
+    def finish(self) -> None:
+        for talk in self._sessions.values():
+            talk.end_file()
+
+    def _assistant(self, talk: Conversation, line: _Line, blocks: list[_Block], copied: bool) -> None:
+        calls = {block.id: block for block in blocks if block.type == "tool_use"}
+        self._calls |= calls
+        if line.is_sidechain or line.is_api_error_message or line.message.model == "<synthetic>":
+            return
+        text = "\n".join(block.text or "" for block in blocks if block.type == "text")
+        talk.agent_said(text, copied=copied)
+        if calls or line.message.stop_reason == "tool_use":
+            talk.agent_called()
+        elif text and line.message.stop_reason == "end_turn":
+            talk.end_turn()
+
+    def _user(self, talk: Conversation, line: _Line, blocks: list[_Block], copied: bool, number: int) -> None:
+        results = [block for block in blocks if block.type == "tool_result"]
+        for result in results:
+            with self._source.at(number):
+                self._result(talk, result, copied)
+        if not (results or line.is_sidechain or line.is_meta or line.is_compact_summary):
+            talk.user_said("\n".join(block.text or "" for block in blocks if block.type == "text"), copied=copied)
+
+    def _result(self, talk: Conversation, result: _Block, copied: bool) -> None:
+        event_id = ids.call_id(AGENT, talk.session, result.tool_use_id)
+        call = self._calls.pop(result.tool_use_id, None)
+        if call is None:
+            if result.is_error and event_id not in self._answered:
+                raise InvalidInput("a failed result answers no call in this file, so its tool is unknown")
+            return
+        self._answered.add(event_id)
+        outcome = failed_with(text_of(result.content)) if result.is_error else Outcome(False)
+        talk.tool_returned(event_id, call.name, call.input, outcome, copied=copied)

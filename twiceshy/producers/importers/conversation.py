@@ -1,0 +1,82 @@
+"""One session's turns as events. Every transcript format tells its story through this."""
+
+from datetime import datetime
+from typing import Any
+
+from twiceshy.producers.corrections import typed_text, user_message
+from twiceshy.producers.importers import ids
+from twiceshy.producers.importers.imported import Source
+from twiceshy.producers.importers.outcomes import Outcome, users_refusal
+from twiceshy.schemas.events import Answer, Failure, Request, Success
+from twiceshy.schemas.limits import MAX_NAME_CHARS
+
+
+def label(name: str) -> str:
+    """A name within the wire format's limit. Long names that differ stay different."""
+    return name if len(name) <= MAX_NAME_CHARS else f"{name[: MAX_NAME_CHARS - 33]}~{ids.digest(name)}"
+
+
+class Conversation:
+    def __init__(self, source: Source, agent: str, session: str | None) -> None:
+        self.source = source
+        self.agent = label(agent)
+        self.session = label(session) if session else None
+        self.now: datetime | None = None
+        self._agent_acted = False
+        self._last_text: tuple[str, datetime | None] | None = None
+        self._called_since_text = False
+
+    def user_said(self, text: str, *, copied: bool = False) -> None:
+        """`copied` marks what another file has already given: it is numbered, and not recorded again."""
+        if not (typed := typed_text(text)):
+            return
+        self.end_turn()
+        envelope = self._envelope(self.source.repeats.numbered(ids.message_id(self.agent, self.session, typed)))
+        if copied:
+            return
+        # An opening message may well say that something is wrong, but there is no answer for it to correct.
+        if not self._agent_acted:
+            self.source.add(Request(text=typed, **envelope))
+        elif event := user_message(typed, classifier=self.source.classifier, **envelope):
+            self.source.add(event)
+
+    def agent_said(self, text: str, *, copied: bool = False) -> None:
+        self._agent_acted = True
+        if text.strip():
+            self._last_text = None if copied else (text.strip(), self.now)
+            self._called_since_text = False
+
+    def agent_called(self) -> None:
+        self._agent_acted = self._called_since_text = True
+
+    def tool_returned(self, event_id: str, tool: str, args: Any, outcome: Outcome, *, copied: bool = False) -> None:
+        self._agent_acted = True
+        args = {} if args is None else args
+        words = users_refusal(tool, outcome.output) if outcome.failed and outcome.exit_code is None else None
+        if words is not None:
+            self.user_said(words, copied=copied)
+        elif outcome.failed:
+            envelope = self._envelope(event_id)
+            self.source.add(
+                Failure(tool=label(tool), error=outcome.output, args=args, exit_code=outcome.exit_code, **envelope)
+            )
+        else:
+            self.source.add(Success(tool=label(tool), args=args, **self._envelope(event_id)))
+
+    def ran_out(self, event_id: str, status: str) -> None:
+        error = f"the run ended at its limit ({status})"
+        self.source.add(Failure(tool="agent_loop", source="loop", error=error, args={}, **self._envelope(event_id)))
+
+    def end_turn(self) -> None:
+        if self._last_text:
+            (text, at), self._last_text = self._last_text, None
+            event_id = self.source.repeats.numbered(ids.answer_id(self.agent, self.session, text))
+            self.source.add(Answer(text=text, id=event_id, at=at, session=self.session, agent=self.agent))
+
+    def end_file(self) -> None:
+        """Text that a call follows is no answer yet: the file may still grow."""
+        if not self._called_since_text:
+            self.end_turn()
+
+    def _envelope(self, event_id: str) -> dict[str, Any]:
+        return {"id": event_id, "at": self.now, "session": self.session, "agent": self.agent}

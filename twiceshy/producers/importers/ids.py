@@ -1,0 +1,59 @@
+"""Event ids that a live hook and a later import work out alike, so that nothing counts twice.
+
+Standard library only. `agent` is "claude-code", "codex" or "gemini".
+"""
+
+import hashlib
+import json
+from collections import Counter
+
+from twiceshy.schemas.clipping import clip
+from twiceshy.schemas.redaction import redact, redact_json
+
+# Hosts' random call ids are longer than this. A shorter one is a counter, which starts again in each session.
+_UNIQUE_ID_CHARS = 20
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON values that ignores how a file spelled them."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def call_id(agent: str, session: str | None, tool_use_id: str) -> str:
+    """For a tool's result, failed or not. A resumed session repeats earlier calls under its own session id."""
+    return f"{agent}:call:{digest(tool_use_id, session if len(tool_use_id) < _UNIQUE_ID_CHARS else None)}"
+
+
+def unnamed_call_id(agent: str, session: str | None, tool: str, args: object, *, failed: bool) -> str:
+    """For a host whose hooks carry no call id. Pass it through `Repeats`, or a repeated failure counts once."""
+    return f"{agent}:call:{digest(session, tool, redact_json(args), failed)}"
+
+
+def message_id(agent: str, session: str | None, text: str) -> str:
+    """For the first time that the user sends this text in a session. `Repeats` numbers the later times."""
+    return f"{agent}:message:{digest(session, _comparable(text))}"
+
+
+def answer_id(agent: str, session: str | None, text: str) -> str:
+    """For the first time that the agent ends a turn with this text. `Repeats` numbers the later times."""
+    return f"{agent}:answer:{digest(session, _comparable(text))}"
+
+
+def _comparable(text: str) -> str:
+    # A hook may see the text before or after redaction, and hosts trim and join it in their own ways.
+    return " ".join(clip(redact(text)).split())
+
+
+class Repeats:
+    """Tells identical records apart by their number: `id`, `id:2`, `id:3`.
+
+    Counting too few, as after a restart, only drops a repeat, which a later import then adds.
+    """
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def numbered(self, event_id: str) -> str:
+        self._seen[event_id] += 1
+        count = self._seen[event_id]
+        return event_id if count == 1 else f"{event_id}:{count}"

@@ -1,0 +1,80 @@
+"""What an import gives back, and where one file's reader puts its findings."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from twiceshy.producers.corrections import Classifier, is_correction
+from twiceshy.producers.importers.ids import Repeats
+from twiceshy.schemas.codec import decode_event
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.events import Event
+from twiceshy.schemas.redaction import redact
+
+_MAX_REASON_CHARS = 500
+
+
+class Problem(NamedTuple):
+    """A record that was left out. With no `line`, the whole file was."""
+
+    path: Path
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}" if self.line is None else f"{self.path}:{self.line}: {self.reason}"
+
+
+class FileRead(NamedTuple):
+    path: Path
+    format: str
+
+
+@dataclass
+class Imported:
+    events: list[Event] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    files: list[FileRead] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
+
+
+class Record(NamedTuple):
+    """One JSON value of a file, and the line that it starts on."""
+
+    line: int
+    value: Any
+
+
+@dataclass
+class Source:
+    """One file while it is read. `seen_lines` is shared by all the files of an import."""
+
+    path: Path
+    classifier: Classifier = is_correction
+    day_first: bool | None = None
+    seen_lines: set[str] = field(default_factory=set)
+    events: list[Event] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    repeats: Repeats = field(default_factory=Repeats)
+
+    def add(self, event: Event) -> None:
+        """Keep an event, once the codec has accepted it. Half an emoji, which hosts leave when they cut text, is ?."""
+        spelled = json.dumps(msgspec.to_builtins(event), ensure_ascii=False)
+        self.events.append(decode_event(spelled.encode(errors="replace")))
+
+    def report(self, line: int | None, reason: str) -> None:
+        printable = "".join(char if char.isprintable() else " " for char in redact(reason)[:_MAX_REASON_CHARS])
+        self.problems.append(Problem(self.path, line, printable))
+
+    @contextmanager
+    def at(self, line: int, part: str = "") -> Iterator[None]:
+        """Report a bad record, or a bad part of one, and carry on after it."""
+        try:
+            yield
+        except (InvalidInput, msgspec.ValidationError, UnicodeError) as error:
+            self.report(line, f"{part}: {error}" if part else str(error))

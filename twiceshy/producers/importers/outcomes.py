@@ -1,0 +1,59 @@
+"""What hosts write into a tool's result: exit codes, wrappers, refusals and interrupts. Standard library only."""
+
+import re
+from typing import Any, NamedTuple
+
+_DECLINED = re.compile(
+    r"\s*(?:Error: )?(?:The user doesn['’]t want to (?:proceed|take this action)|\[Request interrupted by user"
+    r"|\[Operation Cancelled\]|(?:The )?[Uu]ser (?:rejected|denied|declined|cancell?ed)|Interrupted by user"
+    r"|(?:patch |exec command |command )?(?:rejected|aborted) by (?:the )?user|Command was cancell?ed by user"
+    r"|(?:Command |Operation )?[Aa]borted\s*$|Tool use was rejected|\[Tool call interrupted)"
+)
+_USERS_WORDS = re.compile(r"(?s)(?:the user said|reason for the rejection):(.*)")
+_EXIT_CODE_FIRST = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})[ \t]*(?:\r?\n|\Z)")
+_EXIT_CODE_LAST = re.compile(r"Command exited with code (-?\d{1,10})\s*\Z")
+
+_TOOLS_THAT_ASK = frozenset({"Bash", "Edit", "MultiEdit", "Write", "NotebookEdit", "WebFetch", "ExitPlanMode"})
+_SPOKEN = re.compile(
+    r"^(?:please |(?i:no,|nope\b|wait\b|hold on|hm+\b|actually\b|don['’]t |instead\b|(?:can|could) you ))"
+    r"|\b(?:I|[Ww]e|[Ll]et['’]s)(?:['’]\w+)? "
+)
+_MACHINE_MADE = re.compile(r"(?i)error|fail|fatal|not found|denied|cannot|unable|invalid|usage|\S: |[\n<]")
+
+
+class Outcome(NamedTuple):
+    failed: bool
+    output: str = ""
+    exit_code: int | None = None
+
+
+def users_refusal(tool: str, output: str) -> str | None:
+    """For a result marked as an error: what the user said if they stopped the call (maybe nothing), else None."""
+    if _DECLINED.match(output):
+        words = _USERS_WORDS.search(output)
+        return words[1].partition("\n\nNote: ")[0].strip() if words else ""
+    if output.rstrip().endswith("\nCommand aborted"):
+        return ""
+    # Some versions of Claude Code record nothing but the user's own words.
+    spoken = tool in _TOOLS_THAT_ASK and len(output) < 1000 and _SPOKEN.search(output)
+    return output if spoken and not _MACHINE_MADE.search(output) else None
+
+
+def failed_with(output: str) -> Outcome:
+    """A failure, with the host's wrapper and exit code line taken off the error."""
+    if output.startswith("<tool_use_error>"):
+        output = output.removeprefix("<tool_use_error>").replace("</tool_use_error>", "", 1)
+    if first := _EXIT_CODE_FIRST.match(output):
+        return Outcome(True, output[first.end() :], int(first[1]))
+    if last := _EXIT_CODE_LAST.search(output, max(0, len(output) - 60)):
+        return Outcome(True, output[: last.start()].rstrip().removesuffix("(no output)"), int(last[1]))
+    return Outcome(True, output)
+
+
+def text_of(content: Any) -> str:
+    """The text of a message or result, which may be a string or a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text_of, content)))
+    if isinstance(content, dict):
+        return "" if content.get("thought") else text_of(content.get("text"))
+    return "" if content is None else str(content)

@@ -1,0 +1,130 @@
+"""Files and folders in, events out. A file's format is recognised from its content."""
+
+import codecs
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+
+from twiceshy.producers.corrections import Classifier, is_correction
+from twiceshy.producers.importers import ledger, wire
+from twiceshy.producers.importers.formats import FORMAT_NAMES, LEDGER, WIRE, format_of
+from twiceshy.producers.importers.imported import FileRead, Imported, Problem, Source
+from twiceshy.producers.importers.json_records import bounded_lines, json_records, parse_line
+from twiceshy.schemas.events import Event
+from twiceshy.schemas.times import to_micros
+
+__all__ = ["FileRead", "Imported", "Problem", "read_paths", "read_wire"]
+
+_KNOWN = f"The formats are: {', '.join(FORMAT_NAMES)}"
+_UTF16 = "the file is UTF-16; save it as UTF-8"
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_RECORDS_TO_JUDGE_BY = 200
+_FOLDERS_WITHOUT_RUNS = {".git", "node_modules", "__pycache__", ".venv"}
+# In a folder, a damaged file with one of these endings is reported. Any other is taken for something else.
+_DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".traj", ".csv", ".tsv"}
+
+
+def read_paths(
+    paths: Iterable[Path],
+    *,
+    classifier: Classifier = is_correction,
+    day_first: bool | None = None,
+    on_file: Callable[[Path], None] | None = None,
+) -> Imported:
+    """Read every file, calling `on_file` before each. Events come once each, oldest first and the undated last."""
+    result, seen_lines = Imported(), set[str]()
+    events: dict[str | None, Event] = {}
+    for path, named in _files(paths, result):
+        if on_file:
+            on_file(path)
+        source = Source(path, classifier, day_first, seen_lines)
+        try:
+            format_name = _read_file(source)
+        except OSError as error:
+            missing = isinstance(error, FileNotFoundError)
+            reason = f"no such file or folder. {_KNOWN}" if missing else f"cannot be read: {error.strerror}"
+            result.problems.append(Problem(path, None, reason))
+            continue
+        if format_name:
+            result.files.append(FileRead(path, format_name))
+        elif named and not source.problems:
+            source.report(None, f"the file is empty or in no known format. {_KNOWN}")
+        elif not named and not (source.problems and path.suffix.lower() in _DATA_SUFFIXES):
+            result.skipped.append(path)
+            continue
+        result.problems += sorted(source.problems, key=lambda problem: problem.line or 0)
+        for event in source.events:
+            events.setdefault(event.id, event)
+    result.events = sorted(events.values(), key=lambda event: (0, to_micros(event.at)) if event.at else (1, 0))
+    return result
+
+
+def read_wire(stream: BinaryIO, name: str) -> Imported:
+    """Wire events exactly as they are given: in the stream's order, and with no id unless they bring one."""
+    source = Source(Path(name))
+    for number, line in enumerate(bounded_lines(stream), 1):
+        if number == 1 and line and line.startswith(_UTF16_MARKS):
+            source.report(None, _UTF16)
+            break
+        if line is None or line.strip():
+            with source.at(number):
+                source.events.append(wire.to_event(parse_line(line)))
+    return Imported(source.events, source.problems, [FileRead(source.path, WIRE)])
+
+
+def _files(paths: Iterable[Path], result: Imported) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the user named it rather than its folder."""
+
+    def unreadable(error: OSError) -> None:
+        result.problems.append(Problem(Path(error.filename), None, f"cannot be read: {error.strerror}"))
+
+    for path in map(Path, paths):
+        if not os.path.isdir(path):
+            yield path, True
+            continue
+        for folder, subfolders, names in os.walk(path, onerror=unreadable):
+            subfolders[:] = sorted(set(subfolders) - _FOLDERS_WITHOUT_RUNS)
+            for file in (Path(folder, name) for name in sorted(names)):
+                # Opening a pipe that happens to lie in the folder would wait for ever.
+                if os.path.isfile(file):
+                    yield file, False
+                else:
+                    result.skipped.append(file)
+
+
+def _read_file(source: Source) -> str | None:
+    """Fill `source`, and name the format if it is a known one."""
+    with source.path.open("rb") as file:
+        stream: BinaryIO = file if file.seekable() else io.BytesIO(file.read())
+        head = stream.read(1 << 16)
+        stream.seek(0)
+        if head.startswith(_UTF16_MARKS):
+            source.report(None, _UTF16)
+            return None
+        is_json = head.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+        if not is_json and (header := ledger.find_header(head)):
+            ledger.read_ledger(stream, header, source)
+            return LEDGER
+        return _read_json(stream, source)
+
+
+def _read_json(stream: BinaryIO, source: Source) -> str | None:
+    records, opening = json_records(stream, source), []
+    for record in islice(records, _RECORDS_TO_JUDGE_BY):
+        opening.append(record)
+        if known := format_of(record.value):
+            break
+    else:
+        # Where nothing is recognised, the first fault says enough, and only if no record could be read at all.
+        del source.problems[0 if opening else 1 :]
+        return None
+    reader = known.reader(source)
+    for record in chain(opening, records):
+        with source.at(record.line):
+            reader.read(record)
+    with source.at(record.line):
+        reader.finish()
+    return known.name

@@ -1,0 +1,51 @@
+"""Tool calls in one flat form: JSON lines of {source, session, step, tool, args, ok, output}."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from twiceshy.producers.importers import ids
+from twiceshy.producers.importers.conversation import Conversation
+from twiceshy.producers.importers.dates import parse_time
+from twiceshy.producers.importers.imported import Record, Source
+from twiceshy.producers.importers.outcomes import Outcome, failed_with, text_of
+
+
+class _Step(msgspec.Struct):
+    tool: str
+    ok: bool
+    source: str | None = None
+    session: str | int | None = None
+    step: Any = None
+    args: Any = None
+    output: Any = None
+    exit_code: int | None = None
+    at: Any = None
+    timestamp: Any = None
+
+
+def recognises(value: dict[str, Any]) -> bool:
+    return "tool" in value and "ok" in value
+
+
+class Reader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def read(self, record: Record) -> None:
+        step = msgspec.convert(record.value, _Step, strict=False)
+        session = None if step.session in (None, "") else "/".join(filter(None, (step.source, str(step.session))))
+        talk = Conversation(self._source, step.source or "steps", session)
+        talk.now = parse_time(step.at or step.timestamp, self._source.day_first)
+        output = json.dumps(step.output) if isinstance(step.output, dict) else text_of(step.output)
+        outcome = Outcome(False) if step.ok else failed_with(output)
+        if step.exit_code is not None:
+            outcome = outcome._replace(exit_code=step.exit_code)
+        content = ids.digest(
+            step.source, session, text_of(step.step), step.tool, step.args, step.ok, output, str(talk.now)
+        )
+        talk.tool_returned(self._source.repeats.numbered(f"step:{content}"), step.tool, step.args, outcome)
+
+    def finish(self) -> None:
+        """Each line stands alone."""

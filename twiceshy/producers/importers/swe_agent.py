@@ -1,0 +1,89 @@
+"""SWE-agent trajectories. They record no exit codes, so a failure is inferred from the text, which can err."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from twiceshy.producers.importers import ids
+from twiceshy.producers.importers.conversation import Conversation
+from twiceshy.producers.importers.imported import Record, Source
+from twiceshy.producers.importers.outcomes import Outcome, text_of
+
+AGENT = "swe-agent"
+
+_OWN_TOOLS = re.compile(
+    r"(edit|insert|create|open|goto|scroll_up|scroll_down|search_dir|search_file|find_file|str_replace_editor|submit)"
+    r"(?:\s|$)"
+)
+_TOOL_REFUSAL = re.compile(
+    r"\s*(?:Your proposed edit has introduced|Your edit was not applied|No replacement was performed|No file open"
+    r"|(?:File|Directory) [^\n]{1,500} not found|The path [^\n]{1,500} (?:does not exist|is not an absolute)"
+    r"|File already exists|Invalid `|Parameter `|Usage: |usage: |Error: |ERROR: )"
+)
+_SHELL_FAILURE = re.compile(
+    r"(?m)^(?:Traceback \(most recent call last\)|[\w.]{0,100}(?:Error|Exception): |FAILED\b|ERROR: "
+    r"|EXECUTION TIMED OUT"
+    r"|The command [^\n]{1,2000} was cancelled because it took)"
+    r"|: (?:command not found|No such file or directory)\r?$"
+)
+_LIMITS = re.compile(r"exit_(?:cost|context|total_execution_time)")
+
+
+class _Step(msgspec.Struct):
+    action: str
+    observation: str | None = None
+    thought: str | None = None
+
+
+class _Run(msgspec.Struct):
+    trajectory: list[Any]
+    history: list[Any] | None = None
+    info: dict[str, Any] | None = None
+
+
+def recognises(value: dict[str, Any]) -> bool:
+    steps = value.get("trajectory")
+    return isinstance(steps, list) and any(isinstance(step, dict) and "observation" in step for step in steps)
+
+
+def _task(run: _Run) -> str:
+    for message in run.history or []:
+        if isinstance(message, dict) and message.get("role") == "user" and not message.get("is_demo"):
+            return text_of(message.get("content"))
+    return ""
+
+
+class Reader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def read(self, record: Record) -> None:
+        run = msgspec.convert(record.value, _Run)
+        task = _task(run)
+        so_far = ids.digest(task, run.trajectory[:1])
+        talk = Conversation(self._source, AGENT, self._source.repeats.numbered(so_far[:12]))
+        talk.user_said(task)
+        for number, value in enumerate(run.trajectory, 1):
+            with self._source.at(record.line, f"step {number}"):
+                step = msgspec.convert(value, _Step)
+                so_far = ids.digest(so_far, step.thought, step.action, step.observation)
+                self._step(talk, step, self._source.repeats.numbered(f"{AGENT}:call:{so_far}"))
+        status = text_of((run.info or {}).get("exit_status"))
+        if limit := _LIMITS.search(status):
+            talk.ran_out(self._source.repeats.numbered(f"{AGENT}:limit:{so_far}"), limit[0])
+        elif status == "submitted":
+            talk.end_turn()
+
+    def finish(self) -> None:
+        """Each record is a whole run."""
+
+    def _step(self, talk: Conversation, step: _Step, event_id: str) -> None:
+        talk.agent_said(step.thought or "")
+        command, output = step.action.strip(), step.observation or ""
+        if not command:
+            return
+        own = _OWN_TOOLS.match(command)
+        # The viewer's output is source code, which may say "Error" as often as it likes.
+        failed = _TOOL_REFUSAL.match(output) if own else _SHELL_FAILURE.search(output)
+        talk.tool_returned(event_id, own[1] if own else "bash", {"command": command}, Outcome(bool(failed), output))
