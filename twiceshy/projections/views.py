@@ -31,6 +31,16 @@ class Head(Doc, frozen=True):
     policy: Policy = Policy()
     half_life_since: int = 0
     half_lives_before: float = 0.0
+    holdout_since: int = 0
+
+    def advanced(self, position: str, applied: int, duplicates: int, dead_letters: int) -> "Head":
+        return msgspec.structs.replace(
+            self,
+            position=position,
+            applied=self.applied + applied,
+            duplicates=self.duplicates + duplicates,
+            dead_letters=self.dead_letters + dead_letters,
+        )
 
     @property
     def folded(self) -> int:

@@ -1,6 +1,6 @@
 """What the pure rules and the store hand each other: documents by key, and one sorted set of index entries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeAlias
 
 from msgspec import Struct
@@ -43,3 +43,12 @@ class Source(Protocol):
     def load(self, keys: Sequence[str]) -> Sequence[bytes | None]: ...
 
     def scan(self, scans: Sequence[Scan]) -> list[Found]: ...
+
+
+# No JSON starts like this, so such an entry becomes a dead letter that shows the fields it had instead.
+NO_EVENT_FIELD = b"\x00"
+
+
+def event_bytes(fields: Mapping[bytes, bytes]) -> bytes:
+    raw = fields.get(b"event")
+    return NO_EVENT_FIELD + b"\n".join(b"%s=%s" % field for field in fields.items()) if raw is None else raw

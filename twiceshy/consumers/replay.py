@@ -1,0 +1,119 @@
+"""Folding the log into views held in this process: for past times, previews, and verifying the live views."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Protocol
+
+from twiceshy.projections import batch
+from twiceshy.projections.facts import Fact, dated, read_event
+from twiceshy.projections.grouping import Decision, Grouping, regroup
+from twiceshy.projections.in_memory import InMemorySource
+from twiceshy.projections.views import Views
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.events import Anchor, Event, Forgotten, FormerSignatures
+from twiceshy.schemas.storage import START, Entry
+from twiceshy.schemas.times import arrival, order
+
+Progress = Callable[[int], None]
+
+CACHE_BYTES = 32 << 20
+# Bookkeeping that holds for all of history, whenever it was written.
+_TIMELESS = (Anchor, FormerSignatures, Forgotten)
+# Most entries are ruled out as decisions by one look at their bytes.
+_DECISION_CUES = (b'merge"', b'"grouping_rule"', b'"anchor"', b'"forgotten"', b"\\u00")
+
+
+class Readable(Protocol):
+    def read(self, after: str) -> list[Entry]:
+        """The next entries after a position; none at the end of the log."""
+
+    def get(self, position: str) -> bytes | None: ...
+
+
+def batches(log: Readable, after: str = START, until: str | None = None) -> Iterator[list[Entry]]:
+    while after != until and (entries := log.read(after)):
+        if until and order(entries[-1][0]) > order(until):
+            if last := [entry for entry in entries if order(entry[0]) <= order(until)]:
+                yield last
+            return
+        yield entries
+        after = entries[-1][0]
+
+
+def event_at(log: Readable, position: str) -> Event | None:
+    with suppress(InvalidInput):
+        return read_event(raw) if (raw := log.get(position)) else None
+    return None
+
+
+def gather_grouping(
+    log: Readable,
+    known: Mapping[str, Decision],
+    after: str = START,
+    until: str | None = None,
+    keep: Callable[[Fact], bool] | None = None,
+) -> Grouping:
+    """The grouping made by the `known` decisions and those in this stretch of the log."""
+    decisions = dict(known)
+    for entries in batches(log, after, until):
+        for position, raw in entries:
+            if not any(map(raw.__contains__, _DECISION_CUES)):
+                continue
+            with suppress(InvalidInput):
+                event = read_event(raw)
+                fact = Fact(position, dated(position, event), event)
+                if isinstance(event, Decision) and (keep is None or keep(fact)):
+                    decisions.setdefault(batch.decision_id(fact), event)
+    return regroup(decisions, lambda position: event_at(log, position))
+
+
+class Replay:
+    """Views that fold forward on request. `at` keeps the events dated up to then, `known_at` those that had arrived."""
+
+    def __init__(
+        self, log: Readable, *, at: int | None = None, known_at: int | None = None, progress: Progress | None = None
+    ) -> None:
+        self._log, self._at, self._known_at, self._progress = log, at, known_at, progress
+        self._keep = None if at is None and known_at is None else self._is_in_time
+        self.restart(Grouping())
+
+    def restart(self, grouping: Grouping) -> None:
+        self.grouping = grouping
+        self.source = InMemorySource()
+        self.views = Views(self.source)
+
+    def advance(self, until: str | None = None) -> None:
+        while True:
+            try:
+                for entries in batches(self._log, self.views.head.position, until):
+                    self._fold(entries)
+            except batch.Regrouped:
+                position = self.views.head.position
+                self.restart(gather_grouping(self._log, self.grouping.decisions, position, until, self._keep))
+            else:
+                return
+
+    def _fold(self, entries: list[Entry]) -> None:
+        facts = [batch.read(entry, self.grouping) for entry in entries]
+        while facts:
+            changes, folded = batch.fold(self.views, self.grouping, entries, facts, self._keep)
+            self.source.commit(changes)
+            entries, facts = entries[folded:], facts[folded:]
+        if self.views.weight > CACHE_BYTES:
+            self.views.drop_cache()
+        if self._progress:
+            self._progress(self.views.head.folded)
+
+    def _is_in_time(self, fact: Fact) -> bool:
+        return isinstance(fact.event, _TIMELESS) or (
+            (self._at is None or fact.at <= self._at)
+            and (self._known_at is None or arrival(fact.position) <= self._known_at)
+        )
+
+
+def replay(
+    log: Readable, *, at: int | None = None, known_at: int | None = None, progress: Progress | None = None
+) -> Replay:
+    result = Replay(log, at=at, known_at=known_at, progress=progress)
+    result.advance()
+    return result
