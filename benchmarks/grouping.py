@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
-from twiceshy.fingerprint.signature import fingerprint
+from twiceshy.fingerprint.signature import _remembered, fingerprint
 
 DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -41,6 +41,7 @@ def read_loghub(path: Path) -> list[Row]:
 
 
 def by_twiceshy(rows: Sequence[Row]) -> list[Hashable]:
+    _remembered.cache_clear()  # or a second run would time only the cache
     return [fingerprint(row.tool, row.error, row.exit_code).signature for row in rows]
 
 

@@ -9,24 +9,24 @@ from twiceshy.fingerprint.echo import may_echo, without_echo
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[()][0-9A-B]|[=>78M])")
 _TAG = re.compile(r"</?(?:tool_use_error|error|output(?:_head|_tail)?|stdout|stderr|bash-std(?:out|err))>")
 # What a logger, a CI system or a container runtime puts before every line.
-_STAMP = re.compile(
-    r"""(?:[\w.-]{1,60}[-_]\d{1,3}\ +\|\ |\#\d{1,3}\ \d+\.\d+\ )?
-    (?:\[?(?:
-        (?:\d{4}[-/]\d\d[-/]\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|\ ?[+-]\d\d:?\d\d|\ UTC|\ [AP]M)?
-        |(?:[A-Z][a-z]{2}\ )?[A-Z][a-z]{2}\ [\ \d]?\d\ \d\d:\d\d:\d\d(?:\.\d+)?(?:\ \d{4}|\ \S+(?=\ \S+:\ ))?
-    )\]?:?(?:\ |$))?""",
-    re.VERBOSE,
-)
-_EXIT = re.compile(
-    r"""[\[(]?(?:Error:\ |ERROR:\ )?
+_SOURCE = r"[\w.-]{1,60}+(?<=\d)\ +\|\ |\#\d{1,3}\ \d+\.\d+\ |Code\ output:\ ?"
+_STAMP = r"""\[?(?:
+    (?:\d{4}[-/]\d\d[-/]\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|\ ?[+-]\d\d:?\d\d|\ UTC|\ [AP]M)?
+  | (?:[A-Z][a-z]{2}\ ){1,2}[\ \d]?\d\ \d\d:\d\d:\d\d(?:\.\d+)?(?:\ \d{4}|\ \S+(?=\ \S+:\ ))?
+)\]?:?(?:\ |$)"""
+_EXIT = r"""[\[(]?(?:Error:\ |ERROR:\ )?
     (?:[Ee]xit[\ _]?(?:[Cc]ode|status)|<returncode>
       |(?:Command|Process|The\ command)\ (?:exited|finished|completed)\ with\ (?:exit\ )?(?:code|status))
-    :?\ ?(-?\d{1,10})(?:</returncode>|\ \(execution\ failed\))?[.\])]*$""",
-    re.VERBOSE,
-)
-_PLACEHOLDERS = frozenset({"(no output)", "(empty)", "(none)", "(no content)", "Code output:"})
+    :?\ ?(?P<exit_code>-?\d{1,10})(?:</returncode>|\ \(execution\ failed\))?[.\])]*$"""
+_PLACEHOLDER = r"\((?:no\ output|no\ content|empty|none)\)$"
+_FRAMING = re.compile(rf"{_STAMP}|(?:{_SOURCE})(?:{_STAMP})?|{_EXIT}|{_PLACEHOLDER}", re.VERBOSE)
+_OLD_TEXT = re.compile(r"`.*`(?= did not appear| in lines)", re.DOTALL)
 _SHELL_REPORT_FIELD = re.compile(r"(?:Signal|Background PIDs|Process Group PGID): ")
 _OUTPUT_LABEL = re.compile(r"(?:Output|Stdout|Stderr|Error|Code output): ")
+
+
+# The program was stopped from outside, so whatever it printed last is chance.
+STOPPED = {124: "timed out", 137: "killed", 139: "segmentation fault", 143: "terminated"}
 
 
 class Output(msgspec.Struct):
@@ -42,6 +42,8 @@ def clean(text: str, exit_code: int | None) -> Output:
         text = _ESCAPE.sub("", text)
     if "<" in text:
         text = _TAG.sub("", text)
+    if "old_str `" in text and (quoted := _OLD_TEXT.match(text, text.index("old_str `") + len("old_str "))):
+        text = text[: quoted.start()] + "`...`" + text[quoted.end() :]
     lines = text.removeprefix("\ufeff").split("\n")
     if "\r" in text:
         # A carriage return redraws the line, as progress bars do.
@@ -53,22 +55,17 @@ def clean(text: str, exit_code: int | None) -> Output:
 
     for number, line in enumerate(lines):
         line = line.rstrip()
-        if ":" in line[:24] or "|" in line or line[:1] == "#":
-            line = line[_stamp_length(line) :]
-        if line in _PLACEHOLDERS:
-            line = ""
-        elif len(line) < 60 and (stated := _EXIT.match(line)):
-            line, exit_code = "", int(stated[1]) if exit_code is None else exit_code
-        lines[number] = line.removeprefix("Code output: ")
+        if line and (framing := _FRAMING.match(line)):
+            line = line[framing.end() :]
+            if exit_code is None and framing["exit_code"]:
+                exit_code = int(framing["exit_code"])
+        lines[number] = line
+    if exit_code is not None and -32 < exit_code < -1:
+        exit_code = 128 - exit_code  # Python reports a signal as a negative number, a shell as 128 more
 
     if "\nString: " in text:
         _drop_quoted_input(lines)
     return Output(lines, "\n".join(lines), exit_code)
-
-
-def _stamp_length(line: str) -> int:
-    stamp = _STAMP.match(line)
-    return stamp.end() if stamp else 0
 
 
 def _unwrap_shell_report(lines: list[str]) -> list[str]:

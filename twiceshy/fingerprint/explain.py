@@ -4,6 +4,7 @@ import msgspec
 
 from twiceshy.fingerprint.normalise import normalise
 from twiceshy.fingerprint.signature import error_text, sign
+from twiceshy.schemas.clipping import clip
 from twiceshy.schemas.redaction import redact
 
 
@@ -34,7 +35,7 @@ def explain(tool: str, error: str | BaseException, exit_code: int | None = None)
     def observe(rule: str, before: str, after: str) -> None:
         masks.append(Masking(rule, _shown(before), _shown(after)))
 
-    result = normalise(error_text(error), exit_code, observe)
+    result = normalise(clip(redact(error_text(error))), exit_code, observe)
     signed = sign(tool, result.text)
     lines = [
         ChosenLine(number + 1, _shown(redact(result.output.lines[number]))) for number in sorted(dict(result.picks))

@@ -34,12 +34,16 @@ _NOISE = re.compile(
     # source excerpts
     | [>❯]?\ *\d*\ *[|│] | [\^~]+(?:\s|-|$) | -->\ | LINE\ \d+: | >\ | \$\ | \++\ | throw\ | raise\  | @@
     # advice
-    | (?:=\ )?(?i:note|hint|help|tip|see\ also|usage|detail|context): | Try\ ['`‘] | Did\ you\ mean | See\ ['`"h]
+    | (?:=\ )?(?i:note|hint|help|tip|see\ also|usage|detail|context): | (?:\w+:\ )?Try\ ['`‘]
+    | Did\ you\ mean | See\ ['`"h]
     | For\ (?:more|further)\  | Run\ ['`"] | Requirement\ already
     # progress and success
     | [✔✓√ℹ] | ok\ | PASS\b | ---\ (?:PASS|SKIP) | ===\ RUN | .{{0,200}}(?:\ PASSED\b|\.\.\.\ ?(?:ok|done|yes|no)$)
-    | (?:Compiling|Checking|Downloading|Downloaded|Installing|Collecting|Building|Finished|Running|Updating)\ (?!.*(?i:fail|error))
-    | \[\ *\d+(?:%|/\d+)\]\  | --\ (?!Could) | g?make(?:\[\d+\])?:\ (?:Entering|Leaving) | %\ Total | Dload\ | Node\.js\ v\d
+    | (?:Compiling|Checking|Download(?:ing|ed)|Installing|Collecting|Building|Finished|Running|Updating)
+      \ (?!.*(?i:fail|error))
+    | (?:cachedir|rootdir|configfile|testpaths|plugins|asyncio):\  | platform\ \w+\ -- | collect(?:ing|ed)[ ]
+    | \[\ *\d+(?:%|/\d+)\]\  | --\ (?!Could) | g?make(?:\[\d+\])?:\ (?:Entering|Leaving)
+    | %\ Total | Dload\ | Node\.js\ v\d
     | \[.{{0,20}}(?:omitted|clipped|truncated|cut)\b
     )""",
     re.VERBOSE,
@@ -55,7 +59,8 @@ _SUMMARY = re.compile(
     | g?make(?:\[\d+\])?:\ (?:\*\*\*\ (?:\[.*\]\ Error|Waiting)|Target\ .*not\ remade) | ninja:\ build\ stopped
     | collect2: | \S+\ error:\ linker\ command | compilation\ terminated | cc1\w*:\ (?:all|some)\ warnings
     | tar(?:\ \(child\))?:\ (?:Child\ returned|Error\ is\ not\ recoverable|Exiting\ with)
-    | A\ complete\ log | Log\ files\ were | Lifecycle\ script | command\ failed$ | Command\ failed\ with\ exit | ELIFECYCLE
+    | A\ complete\ log | Log\ files\ were | Lifecycle\ script | command\ failed$ | ELIFECYCLE
+    | Command\ failed\ with\ exit | This\ is\ related\ to\ npm | enoent$
     | BUILD\ FAIL | FAILURE:\ Build | COMPILATION\ ERROR | To\ see\ the\ full | Re-run\ Maven | For\ more\ information
     | (?:->\ )?\[Help\ \d | After\ correcting | Some\ errors\ have | Configuring\ incomplete | Aborting\.?$
     | (?:BEGIN\ failed--c|C)ompilation\ (?:aborted|failed\ in) | Execution\ of\ .*\ aborted | Execution\ halted
@@ -69,6 +74,7 @@ _LABELLED = re.compile(
       {_BEFORE_LEVEL}(?:\[?(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|ERR)\b|\[(?:error|crit|emerg|fatal)\])
     | (?:Uncaught\ |\(?)(?i:error|fatal|panic)(?:\[\w+\])?[:)] | E:\ | [EF]\d{{4}}\ \d\d: | [×✗✘❌]
     | (?:[\w.$]|::){{0,200}}(?:Error|Exception)(?:\ \[\w+\])?(?::|$) | CMake\ Error | CONFLICT\ | !\ \[
+    | Caused\ by: | [├╰]─[▶>] | terminate\ called | what\(\):
     | .{{0,300}}?(?:\b(?:[Ee]rror|ERROR|FATAL|fatal)(?:\ [A-Z]*\d+|\[\w+\])?:|:\ \*\*\*\ |level="?(?:error|fatal))
     )""",
     re.VERBOSE,
@@ -90,7 +96,7 @@ COMPLAINT_WORDS = frozenset(
     unknown unrecognized unrecognised unsupported unexpected unterminated unmatched unbound unresolved unreachable
     unavailable undefined undeclared uninitialized missing expected expecting required requires ambiguous duplicate
     already conflict violates exceeded exceeds exhausted overflow timeout timed expired deadlock insufficient too
-    segmentation terminated died assertion locked busy such reset
+    segmentation terminated corruption detected died assertion locked busy such reset
     enoent eacces eperm eexist eisdir enotdir enospc econnrefused econnreset etimedout eaddrinuse enotfound eresolve
     """.split()  # noqa: SIM905
 )

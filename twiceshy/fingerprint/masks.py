@@ -12,12 +12,12 @@ Observer = Callable[[str, str, str], None]
 
 
 class Rule:
-    """One rewrite. It runs only on a line that holds one of `needs`, and a digit if `digits` is set."""
+    """One rewrite. It runs only on a line that holds one of `needs`, in which 0 stands for any digit."""
 
-    __slots__ = ("apply", "digits", "name", "needs")
+    __slots__ = ("apply", "name", "needs")
 
-    def __init__(self, name: str, apply: Callable[[str], str], *needs: str, digits: bool = False) -> None:
-        self.name, self.apply, self.needs, self.digits = name, apply, needs or ("",), digits
+    def __init__(self, name: str, apply: Callable[[str], str], *needs: str) -> None:
+        self.name, self.apply, self.needs = name, apply, needs
 
 
 def sub(pattern: str | re.Pattern[str], replacement: Replacement) -> Callable[[str], str]:
@@ -40,12 +40,14 @@ def _random_word(match: re.Match[str]) -> str:
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?(?:Z|\ ?[+-]\d\d:?\d\d|\ (?:[AP]M|UTC|GMT|[A-Z]{1,2}[SD]T)\b)?"
 _IP = r"(?:\d{1,3}\.){3}\d{1,3}"
+_IPV6 = r"\[[0-9a-f:]{0,40}::[0-9a-f:]{0,40}\]|::1\b|(?:[0-9a-fA-F]{1,4}::?){4,15}[0-9a-fA-F]{1,4}\b"
+_PORT = r"(?::\d+)?(?:\ \([\w.:-]*\))?"  # and the name that the address resolves to
 _DOMAIN = (
     r"(?:[A-Za-z0-9-]{1,63}+\.){1,8}?(?:com|net|org|edu|gov|io|dev|app|ai|co|info|cloud|local|internal|test|example"
     r"|uk|de|fr|nl|eu|cn|hk|tw|jp|kr|ru|br|au|ca|us|tv|me)(?:\.[a-z]{2})?(?![\w-]|\.\w)"
 )
 _UNIT = r"(?:[nuµμm]?s|secs?|(?:milli|micro|nano)?seconds?|mins?|minutes?|h|hours?|days?)"
-_SIZE = r"\d[\d.,]*+\ ?(?:[kKMGT]i?B|B|bytes?)\b"
+_SIZE = r"[\d.,]*+\ ?(?:[kKMGT]i?B|B|bytes?)\b"
 
 # What surrounds the message: who printed it, and where in a file it arose.
 FRAMING = (
@@ -54,7 +56,8 @@ FRAMING = (
         "log-level",
         strip(
             r"""(?:(?:\[[^\]]{0,60}\]|\d+|-\ [\w.:-]{1,60}\ -|[\w.-]{1,60}\ [-|]|[-|])\ ){0,4}
-            (?:\[(?i:error|fatal|critical)\]|(?:ERROR|FATAL|CRITICAL|SEVERE)\b(?::[\w.]+:(?!\ ))?(?!\ \d))[\ :|-]*"""
+            (?:\[(?i:error|fatal|critical)\]|(?:ERROR|FATAL|CRITICAL|SEVERE)\b(?::[\w.]+:(?!\ ))?(?!\ \d))
+            [:|]?(?:\ [-|](?=\ ))?\ ?"""
         ),
         *("ERROR", "FATAL", "CRITICAL", "SEVERE", "[error]"),
     ),
@@ -80,8 +83,7 @@ FRAMING = (
             (?:(?<=file)|(?<=\.\w)|(?<=\.\w\w)|(?<=\.\w\w\w)|(?<=\.\w\w\w\w))
             (?::\d+(?::\d+)?|\(\d+,\d+\))(?::in\ [`'][^']*')?(?::|\ -)\ """
         ),
-        *(": ", " - "),
-        digits=True,
+        *("0: ", "0): ", "0 - ", "0:in "),
     ),
     Rule(
         "error-label",
@@ -96,8 +98,9 @@ VOLATILE = (
     Rule(
         "request-id",
         sub(
-            r"""(?i)\b((?:request|req|trace|correlation|span|session|transaction|ray)[-_\ ]?id["']?(?:\ ?[:=]\ ?|\ (?=\S*\d))["']?)
-            [\w:.=/+-]*\w|\b(req_)\w{8,}""",
+            r"""(?i)(?=[rtcs])\b((?:request|req|trace|correlation|span|session|transaction|ray)[-_\ ]?id["']?
+            (?:\ ?[:=]\ ?|\ (?=\S*\d))["']?)
+            [\w:.=/+-]*\w|(?=r)\b(req_)\w{8,}""",
             r"\1\2N",
         ),
         *("id", "Id", "ID", "req_"),
@@ -111,30 +114,38 @@ VOLATILE = (
     Rule("directory", sub(paths.ABSOLUTE, paths.shorten), "/", "\\"),
     Rule("relative-path", sub(r"(?<![\w.])\.[/\\](?=[\w-]+\.\w)", ""), "./", ".\\"),
     Rule("backslash", sub(r"(?<=\w)\\{1,2}(?=[\w\\-]{1,200}\.\w)", "/"), "\\"),
-    Rule("uuid", sub(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "N"), "-", digits=True),
+    Rule("uuid", sub(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "N"), "0-", "-0"),
     Rule(
-        "time",
+        "date",
         sub(
-            rf"""(?<![\w:.])(?:\d{{4}}[-/]\d\d?[-/]\d\d?(?:[T\ _]{_CLOCK})?|{_CLOCK}(?![\w:])
+            rf"""\b(?:\d{{4}}[-/]\d\d?[-/]\d\d?(?:[T\ _]{_CLOCK}|\b)
             |(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{{0,6}},?\ )?(?:{_MONTH}\ \d\d?|\d\d?\ {_MONTH}),?
              (?:\ \d{{4}})?(?:\ {_CLOCK})?(?:\ \d{{4}})?\b)""",
             "<time>",
         ),
-        digits=True,
+        *("0000-0", "0000/0", " 00:00", " 0000"),
+    ),
+    # Two numbers after "at" or "line", or in brackets, are a line and a column.
+    Rule(
+        "clock",
+        sub(rf"(?=\d)(?<![\w:.])(?:(?=\d+:\d\d:)|(?<=[a-z]\ )(?<!at\ )(?<!line\ )(?=\d\d)){_CLOCK}(?![\w:])", "<time>"),
+        "0:00",
     ),
     Rule(
         "address",
-        sub(
-            rf"""(?<![\w.-])(?:
-              (?:(?:::ffff:)?{_IP}(?![\w-]|\.\w)|localhost\b|\[[0-9a-f:]*::[0-9a-f:]*\]|(?<!:)::1\b)(?::\d+)?(?:\ \([\w.:-]*\))?
-            | {_DOMAIN}:\d+ | (?=[A-Za-z.-]{{0,200}}+\d)(?<!/){_DOMAIN} | (?<=host=)[\w.-]+
-            | (?:[0-9a-fA-F]{{1,4}}::?){{4,15}}[0-9a-fA-F]{{1,4}}\b)""",
-            "<addr>",
-        ),
-        *(".", ":", "host"),
-        digits=True,
+        sub(rf"(?=[\d:])(?<![\w.-])(?:::ffff:)?{_IP}(?![\w-]|\.\w){_PORT}", "<addr>"),
+        ".0.0",
+        ".00.0",
+        ".000.0",
     ),
-    Rule("address", sub(r"\blocalhost\b", "<addr>"), "localhost"),
+    Rule("address", sub(rf"(?<![\w.:-])(?:{_IPV6}){_PORT}", "<addr>"), "::0", ":0000:", "::]"),
+    Rule(
+        "address",
+        sub(rf"(?<![\w.-])(?=[\w-]++\.)(?:{_DOMAIN}:\d+|(?=[A-Za-z.-]{{0,200}}+\d)(?<!/){_DOMAIN})", "<addr>"),
+        *(":00", "0.", "0-"),
+    ),
+    Rule("address", sub(r"host=[\w.-]+", "host=<addr>"), "host="),
+    Rule("address", sub(r"\blocalhost\b(?::\d+)?", "<addr>"), "localhost"),
     Rule(
         "email",
         sub(r"(?<![\w.+-])[\w.+-]{1,64}+(?<!git)@(?:<addr>|[A-Za-z][\w-]*+(?:\.[A-Za-z][\w-]*+)+)", "<email>"),
@@ -148,41 +159,43 @@ VOLATILE = (
         ),
         *("user", " from <addr>"),
     ),
-    Rule("line-number", sub(r"(?<=\.[a-z])([a-z]{0,4})(?::\d+){1,2}\b", r"\1"), ":", digits=True),
+    Rule("line-number", sub(r"(\.[a-z]{1,5})(?::\d+){1,2}\b", r"\1"), ":0"),
     Rule(
-        "quantity",
-        sub(
-            rf"(?<![\w.,])(?:(?P<size>{_SIZE}(?:\ \({_SIZE}\))?)|<?(?:\d+[hm]){{0,2}}\d[\d.]*+\ ?{_UNIT}\b)",
-            lambda match: "<size>" if match["size"] else "<time>",
-        ),
-        digits=True,
+        "size",
+        sub(rf"\d(?<![\w.,]\d){_SIZE}(?:\ \(\d{_SIZE}\))?", "<size>"),
+        *("B", " byte"),
     ),
-    Rule("random-word", sub(r"(?<![A-Za-z0-9])(?=[a-z]*[A-Z])[A-Za-z]{16,}+(?!\d)", _random_word), "_", "-", "="),
-    Rule("number", sub(numbers.WITH_DIGITS, numbers.mask_word), digits=True),
+    Rule("duration", sub(rf"(?:<|\d(?<![\w.,]\d))(?:\d*[hm](?=\d)){{0,2}}[\d.]*+(?<=\d)\ ?{_UNIT}\b", "<time>"), "0"),
+    Rule("random-word", sub(r"(?<=[_=-])[A-Za-z]{16,}+(?!\d)", _random_word), "_", "-", "="),
+    Rule("number", sub(numbers.WITH_DIGITS, numbers.mask_word), "0"),
     Rule("hex", sub(r"\b(?:[a-f]{8,}|[A-F]{8,})\b", "N"), "ff", "FF"),
     Rule("list", sub(r"\b(\w{0,20}N)(?:,?\ \1\b)++", r"\1"), "N ", "N, "),
     Rule("quotes", sub("[‘’]", "'"), "‘", "’"),
 )
 RULES = FRAMING + VOLATILE
 
-_HAS_DIGIT = re.compile("[0-9]").search
-# One flat row per guard: on a short line, looping costs more than matching.
-_GUARDS = {
-    digits: [(needle, rule) for rule in RULES if digits or not rule.digits for needle in rule.needs]
-    for digits in (False, True)
-}
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+# One flat row per guard: on a short line, looping over the rules costs more than matching them.
+_GUARDS = [(needle, rule) for rule in RULES for needle in rule.needs]
+_GUARDS_WITHOUT_DIGITS = [(needle, rule) for needle, rule in _GUARDS if "0" not in needle]
 
 
 def mask(line: str, observe: Observer | None = None) -> str:
     """The line without its volatile parts. `observe` is told each rule that changed it, with before and after."""
     line = " ".join(line.split())
-    last = None
-    for needle, rule in _GUARDS[_HAS_DIGIT(line) is not None]:
-        if needle in line and rule is not last:
+    outline, last = _outline(line), None
+    for needle, rule in _GUARDS if "0" in outline else _GUARDS_WITHOUT_DIGITS:
+        if needle in outline and rule is not last:
             last, before, line = rule, line, rule.apply(line)
-            if observe and line != before:
-                observe(rule.name, before, line)
+            if line != before:
+                outline = _outline(line)
+                if observe:
+                    observe(rule.name, before, line)
     return line
+
+
+def _outline(line: str) -> str:
+    return line.encode(errors="replace").translate(_DIGITS_AS_ZERO).decode()
 
 
 _GENERATED = re.compile(r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{12,}\b|\b\d{4}-\d\d-\d\dT[\d:.]+Z?", re.IGNORECASE)

@@ -1,15 +1,16 @@
-"""The whole path from raw output to one line: clean, choose the lines, mask them, join them."""
+"""The whole path from redacted output to one line: clean, choose the lines, mask them, join them."""
 
 import msgspec
 
-from twiceshy.fingerprint.cleaning import Output, clean
+from twiceshy.fingerprint.cleaning import STOPPED, Output, clean
 from twiceshy.fingerprint.lines import Pick
 from twiceshy.fingerprint.masks import Observer, mask
 from twiceshy.fingerprint.shapes import choose
-from twiceshy.schemas.clipping import clip
 from twiceshy.schemas.redaction import redact
 
-MAX_STATEMENTS = 12
+MAX_STATEMENTS = 40
+MAX_LINES_MASKED = 200
+_BARE_LABELS = frozenset({"", "error", "error:", "[error]", "caused by:"})
 
 
 class Normalised(msgspec.Struct):
@@ -20,20 +21,23 @@ class Normalised(msgspec.Struct):
 
 
 def normalise(error: str, exit_code: int | None, observe: Observer | None = None) -> Normalised:
-    # The same steps as a producer's, so a raw error and its stored form agree.
-    output = clean(clip(redact(error)), exit_code)
+    output = clean(error, exit_code)
     shape, picks = choose(output)
-    statements: dict[str, None] = {}
-    for used, (_, line) in enumerate(picks):
-        if len(statements) == MAX_STATEMENTS:
-            picks = picks[:used]
-            break
-        # Colour codes may have hidden a secret from the first pass.
-        if statement := mask(redact(line) if "\x1b" in error else line, observe):
-            statements[statement] = None
-    return Normalised(" | ".join(statements) or _silence(shape, output.exit_code), shape, picks, output)
+    if "\x1b" in error:
+        # Colour codes may have hidden a secret from the first redaction.
+        picks = [(number, redact(line)) for number, line in picks]
+    if len(picks) == 1:
+        return Normalised(mask(picks[0][1], observe), shape, picks, output)
+    if len(picks) > MAX_LINES_MASKED:
+        picks = picks[: MAX_LINES_MASKED // 2] + picks[-MAX_LINES_MASKED // 2 :]
+    statements = list(dict.fromkeys(mask(line, observe) for _, line in picks))
+    statements = [statement for statement in statements if statement.lower() not in _BARE_LABELS] or statements
+    if len(statements) > MAX_STATEMENTS:
+        del statements[MAX_STATEMENTS // 2 : -MAX_STATEMENTS // 2]
+    text = "".join(f"{statement} " if statement.endswith(":") else f"{statement} | " for statement in statements)
+    return Normalised(text.removesuffix(" | ").rstrip() or _silence(shape, output.exit_code), shape, picks, output)
 
 
 def _silence(shape: str, exit_code: int | None) -> str:
-    said = "no error message" if shape == "no-error-stated" else "no output"
-    return said if exit_code is None else f"exit code {exit_code}, {said}"
+    said = "no output" if shape == "no-output" else "no error message"
+    return said if exit_code is None else f"exit code {exit_code}, {STOPPED.get(exit_code, said)}"

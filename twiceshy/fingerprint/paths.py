@@ -8,15 +8,16 @@ _SENTENCE_WORD = (
     r"|returned|the|to|was|when|while|with)\b"
 )
 _WORD = r"""[^\s/\\:;,'"`‘’“”()<>\[\]{}|=]++"""
-_NEXT_WORD = rf"(?<!\.\w)(?<!\.\w\w)(?<!\.\w\w\w)(?<!\.)\ (?:\(\w+\)|(?!{_SENTENCE_WORD}|\.{{1,2}}[/\\]|--?\w){_WORD})"
+_NOT_AFTER_FILE = r"(?<!\.)(?<!\.\w)(?<!\.\w\w)(?<!\.\w\w\w)"
+_NEXT_WORD = rf"{_NOT_AFTER_FILE}\ (?:\(\w+\)|(?!{_SENTENCE_WORD}|\.{{1,2}}[/\\]|--?\w){_WORD})"
 _SLASH = r"(?:/{1,2}|\\{1,4})"
 _ROOT = r"(?:(?:file://)?/(?:[A-Za-z]:/)?|[A-Za-z]:(?:\\{1,4}|/(?!/))|\\\\(?=\w)|~/|(?:\.\.[/\\])++)"
 
 ABSOLUTE = re.compile(
-    rf"""(?<=['"`‘“])(?P<quoted>{_ROOT}[^'"`’”:\n]{{1,1000}}+)(?=['"`’”])
+    rf"""(?=[/\\~.]|[A-Za-z]:|file:)(?:(?<=['"`‘“])(?P<quoted>{_ROOT}[^'"`’”:\n]{{1,1000}}+)(?=['"`’”])
     |(?<![\w/\\.~<>*)\]}}$-])(?<!\w:(?=//)){_ROOT}
         (?:(?:{_WORD}(?:{_NEXT_WORD}){{0,3}}{_SLASH})++|(?=[\w.]))
-        (?:{_WORD}(?:(?:{_NEXT_WORD}){{1,2}}(?=:\ |:\d|\)|(?<=\.\w\w\w)|(?<=\.\w\w))|\ copy\b)?)?""",
+        (?:{_WORD}(?:(?:{_NEXT_WORD}){{1,2}}(?=:\ |:\d|\)|(?<=\.\w\w\w)|(?<=\.\w\w))|\ copy\b)?)?)""",
     re.VERBOSE,
 )
 _SEPARATOR = re.compile(r"[/\\]+")
@@ -24,7 +25,7 @@ _FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,9}$|\.so[.\d]+$|^(?:Makefile|Dockerfile
 _ROUTE_BEFORE = re.compile(r"""\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|url:|route|endpoint) ['"]?$""")
 _PLACE_BEFORE = re.compile(r"""\b(?i:in|from|under|within|directory|folder|repository|cwd:?) ['"`‘“]?$""")
 _ABOUT_THE_PATH = re.compile(
-    r"(?i:no such file|permission denied|not found|not exist|(?:is|not) a directory|file exists|not permitted|not empty)"
+    r"no such file|permission denied|not found|not exist|(?:is|not) a directory|file exists|not permitted|not empty"
 )
 
 
@@ -39,7 +40,7 @@ def shorten(match: re.Match[str]) -> str:
     if name and parents[-1:] not in (["home"], ["Users"]):
         if _FILE_NAME.search(name) or parents[-1:] in (["bin"], ["dev"]):
             return name + path[len(bare) :]
-        about_it = _ABOUT_THE_PATH.search(line, max(start - 80, 0), match.end() + 80)
+        about_it = _ABOUT_THE_PATH.search(line[max(start - 80, 0) : match.end() + 80].lower())
         if about_it and not _PLACE_BEFORE.search(line, near, start):
             return name + path[len(bare) :]
     return "<path>" + path[len(bare) :]

@@ -53,8 +53,12 @@ def failing_tests(output: Output) -> list[Pick]:
         # Some runners name a failure twice, and give the reason once.
         if len(failures.get(name, ())) < 2:
             failures[name] = [(start, f"FAILED {_short(name)}"), *_reason(lines, start + 1, end)]
-    if not failures and ("FAILED " in text or "ERROR " in text):
-        failures = _pytest_summary(lines)
+    if "FAILED " in text or "ERROR " in text:
+        # The closing list also names the tests whose sections were cut away.
+        listed = _pytest_summary(lines)
+        if len(listed) == 1 and not failures and "\nE  " in text:
+            listed = {name: [picks[0], *_reason(lines, 0, len(lines))] for name, picks in listed.items()}
+        failures = listed if len(listed) > len(failures) else failures
     # Tests that run in parallel finish in any order.
     return [pick for name in sorted(failures)[:MAX_TESTS] for pick in failures[name]]
 
@@ -69,7 +73,9 @@ def _reason(lines: list[str], start: int, end: int) -> list[Pick]:
     section = lines[start:end]
     if marked := [(number, line) for number, line in enumerate(section, start) if line.startswith("E  ")]:
         # pytest: the last exception of a chain, then its root.
-        stated = [pick for pick in marked if _PYTEST_REASON.match(pick[1]) and pick[1][4:5] != " "] or marked[:1]
+        margin = _indent(marked[0])
+        stated = [pick for pick in marked if _PYTEST_REASON.match(pick[1]) and _indent(pick) <= margin]
+        stated = stated or marked[:1]
         return [(number, line[1:].strip().removeprefix("AssertionError: ")) for number, line in (stated[-1], stated[0])]
     if chain := python_chain(section):
         return [(start + number, section[number]) for number, _ in (chain[-1], chain[0])]
@@ -86,11 +92,17 @@ def _reason(lines: list[str], start: int, end: int) -> list[Pick]:
     return [pick for pick in plain[:1] if pick[1][0].isspace()]
 
 
+def _indent(pick: Pick) -> int:
+    return len(pick[1]) - len(pick[1][1:].lstrip())
+
+
 def _pytest_summary(lines: list[str]) -> dict[str, list[Pick]]:
     """With --tb=no, or only the tail of the report, the closing list is all there is."""
     failures: dict[str, list[Pick]] = {}
     for number, line in enumerate(lines):
         if found := _PYTEST_SUMMARY.match(line, 0, 1000):
             name = found[2].replace("::", ".") if found[2] else found[1]
-            failures[name] = [(number, f"FAILED {name}"), (number, (found[3] or "").removeprefix("AssertionError: "))]
+            failures[name] = [(number, f"FAILED {name}")]
+            if found[3] and not found[3].endswith("..."):  # else cut to the width of the terminal
+                failures[name].append((number, found[3].removeprefix("AssertionError: ")))
     return failures

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from twiceshy.fingerprint.bodies import http_response, json_error
-from twiceshy.fingerprint.cleaning import Output
+from twiceshy.fingerprint.cleaning import STOPPED, Output
 from twiceshy.fingerprint.lines import Kind, Pick, details, kind_of, kinds_of, names_its_program
 from twiceshy.fingerprint.reports import failing_tests
 from twiceshy.fingerprint.tracebacks import panic, python_traceback, ruby_backtrace, stack_trace
@@ -39,11 +39,12 @@ def diagnostics(output: Output) -> list[Pick]:
                 picks.append((number - 1, lines[number - 1].replace(" [*]", "")))
             if lines[number - 1].endswith("mismatched types"):
                 picks += _nearby(lines, number, _TYPE_LABEL)
-        elif (_HAS_POSITION.search(line) or line.startswith("error[")) and (found := _DIAGNOSTIC.match(line)):
-            if found.lastgroup and (found.lastgroup != "bare" or kind_of(line) > Kind.SUMMARY):
-                picks.append((number, found[found.lastgroup].replace(" [*]", "")))
-                if line.endswith("cannot find symbol"):
-                    picks += _nearby(lines, number, _SYMBOL)
+        elif found := (_HAS_POSITION.search(line) or line.startswith("error[")) and _DIAGNOSTIC.match(line):
+            if found.lastgroup is None or (found.lastgroup == "bare" and kind_of(line) <= Kind.SUMMARY):
+                continue
+            picks.append((number, found[found.lastgroup].replace(" [*]", "")))
+            if line.endswith("cannot find symbol"):
+                picks += _nearby(lines, number, _SYMBOL)
     return picks
 
 
@@ -76,7 +77,7 @@ def _last_words(output: Output, kinds: list[Kind]) -> list[Pick]:
     def of_kind(kind: Kind) -> list[Pick]:
         return [(number, line) for number, line in enumerate(output.lines) if kinds[number] is kind]
 
-    if was_stopped(output.exit_code):
+    if output.exit_code in STOPPED:
         return []
     plain = of_kind(Kind.PLAIN)
     sentences = [pick for pick in plain if _SENTENCE.match(pick[1])]
@@ -84,13 +85,8 @@ def _last_words(output: Output, kinds: list[Kind]) -> list[Pick]:
     warnings = [pick for pick in of_kind(Kind.WARNING) if "warning" in pick[1].lower()]
     summaries = of_kind(Kind.SUMMARY)
     if summaries:
-        return (warnings or signed or sentences[-1:]) + summaries[-1:]
+        return (warnings or signed[-3:] or sentences[-1:]) + summaries[-1:]
     return signed[-3:] or sentences[-1:] or warnings or plain
-
-
-def was_stopped(exit_code: int | None) -> bool:
-    """A signal or `timeout` ended the program, so whatever it printed last is chance."""
-    return exit_code is not None and (exit_code == 124 or 128 < exit_code < 160 or -32 < exit_code < -1)
 
 
 SHAPES: dict[str, Callable[[Output], list[Pick]]] = {
@@ -104,6 +100,8 @@ SHAPES: dict[str, Callable[[Output], list[Pick]]] = {
     "json-error": json_error,
     "error-lines": error_lines,
 }
+# A single line is the error, unless it is a whole report or response.
+_STRUCTURED = ("HTTP", "curl", "FAIL", "[{")
 
 
 def choose(output: Output) -> tuple[str, list[Pick]]:
@@ -111,7 +109,7 @@ def choose(output: Output) -> tuple[str, list[Pick]]:
     filled = [(number, line) for number, line in enumerate(output.lines) if line]
     if not filled:
         return "no-output", []
-    if len(filled) == 1 and not was_stopped(output.exit_code) and not filled[0][1].startswith(("HTTP", "curl", "FAIL")):
+    if len(filled) == 1 and output.exit_code not in STOPPED and not filled[0][1].startswith(_STRUCTURED):
         return "one-line", filled
     for name, shape in SHAPES.items():
         if picks := shape(output):

@@ -3,6 +3,7 @@
 import re
 import traceback
 import unicodedata
+from functools import lru_cache
 from hashlib import sha256
 
 import msgspec
@@ -16,6 +17,7 @@ from twiceshy.schemas.redaction import redact
 # Raised by every release that changes any signature, so that stored views are rebuilt.
 VERSION = 1
 MAX_TEXT_CHARS = 300
+_MAX_REMEMBERED_CHARS = 1000
 _HEAD_CHARS, _TAIL_CHARS = 170, 110
 _SPACE_AT_PUNCTUATION = re.compile(r" (?=[,;:])|(?<=[,;:]) ")
 
@@ -29,7 +31,20 @@ class Fingerprint(msgspec.Struct, frozen=True):
 
 def fingerprint(tool: str, error: str | BaseException, exit_code: int | None = None) -> Fingerprint:
     """Identifies the mistake behind a failure. The exit code counts only when the output states no error."""
-    return sign(tool, normalise(error_text(error), exit_code).text)
+    return fingerprint_redacted(tool, redact(error_text(error)), exit_code)
+
+
+def fingerprint_redacted(tool: str, error: str, exit_code: int | None = None) -> Fingerprint:
+    """`fingerprint` for a caller that has just redacted the text, which is the larger part of the cost."""
+    if len(error) <= _MAX_REMEMBERED_CHARS:
+        return _remembered(tool, error, exit_code)
+    return sign(tool, normalise(clip(error), exit_code).text)
+
+
+# Mistakes repeat, often word for word. The keys are redacted, so no secret lingers here.
+@lru_cache(maxsize=4096)
+def _remembered(tool: str, error: str, exit_code: int | None) -> Fingerprint:
+    return sign(tool, normalise(error, exit_code).text)
 
 
 def fingerprint_prose(tool: str, text: str) -> Fingerprint:

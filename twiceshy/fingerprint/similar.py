@@ -1,8 +1,86 @@
-"""How close two normalised errors are."""
+"""How close two normalised errors are, for offering one the fix of the other.
 
-CLOSE = 0.8
+Errors that differ in one word often differ in the word that matters, so shared wording is never enough: a pair is
+close only when neither names a thing, a code or a cause that the other replaces.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+CLOSE = 0.75
+
+_NAME = r"""['"`]?([\w@./+:-]*[\w+])['"`]?"""
+# Problems that programs word in many ways. The group that matches is the thing at fault.
+_PROBLEMS = {
+    "module": rf"no module named {_NAME}|(?:cannot find|can't resolve) (?:module |package )?(?=['\"`]){_NAME}",
+    "command": rf"(?<![^ ]){_NAME}: command not found|(?<![^ ]){_NAME} is not recognized as|spawn {_NAME} enoent",
+    "column": rf"(?:no such column:|unknown column) {_NAME}|column {_NAME} does not exist",
+    "table": rf"no such table: {_NAME}|(?:table|relation) {_NAME} (?:does not|doesn't) exist",
+    "file": rf"no such file or directory(?::|, \w+) (?=['\"]){_NAME}|(?<![^ ]){_NAME}(?: for reading)?: no such file",
+}
+_PROBLEM_PATTERNS = {problem: re.compile(pattern) for problem, pattern in _PROBLEMS.items()}
+
+_WORD = re.compile(r"<\w+>|\w+(?:[./'-]\w+)*")
+_QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`]{1,100})['"`](?!\w)""")
+_SPECIFIC = re.compile(r".*[\d_./]")
+_FILLER = frozenset(
+    """
+    a an the to of in on at for from by with is was are be been has have had it this that and or as please while when
+    error errors exception fatal caused n line column occurred again try could can do does did
+    """.split()  # noqa: SIM905
+)
+_NEGATIONS = frozenset("not no cannot can't couldn't unable failed fails doesn't didn't isn't never".split())  # noqa: SIM905
+_SYNONYMS = {
+    "timed": "timeout",
+    "out": "timeout",
+    "connecting": "connect",
+    "connection": "connect",
+    "folder": "directory",
+}
+
+
+class _Gist(NamedTuple):
+    problems: frozenset[tuple[str, str]]
+    words: frozenset[str]
+    specifics: frozenset[str]
+    parts: int
 
 
 def similarity(text_a: str, text_b: str) -> float:
-    a, b = set(text_a.lower().split()), set(text_b.lower().split())
-    return len(a & b) / len(a | b) if a | b else 1.0
+    """From 0 to 1, symmetric. At `CLOSE` or above, a fix for one is worth trying on the other."""
+    if text_a == text_b:
+        return 1.0
+    a, b = _gist(text_a), _gist(text_b)
+    if not a.words or not b.words:
+        return 0.0
+    overlap = 2 * len(a.words & b.words) / (len(a.words) + len(b.words))
+    if a.problems and a.problems == b.problems:
+        return CLOSE + (0.99 - CLOSE) * overlap
+    only_adds_context = (
+        a.problems == b.problems
+        and a.specifics == b.specifics
+        and a.parts == b.parts
+        and (a.words <= b.words or b.words <= a.words)
+        and ("not" in a.words) == ("not" in b.words)
+    )
+    return 0.99 * overlap if only_adds_context else overlap / 2
+
+
+@lru_cache(maxsize=4096)
+def _gist(text: str) -> _Gist:
+    lowered = text[:1000].lower()
+    problems = frozenset(
+        (problem, found[found.lastindex])
+        for problem, pattern in _PROBLEM_PATTERNS.items()
+        for found in pattern.finditer(lowered)
+        if found.lastindex and found[found.lastindex] != "n"
+    )
+    words = frozenset(
+        "not" if word in _NEGATIONS else _SYNONYMS.get(word, word)
+        for word in _WORD.findall(lowered)
+        if word not in _FILLER and not word.startswith("<")
+    )
+    specifics = frozenset(_QUOTED.findall(text[:1000])) | frozenset(filter(_SPECIFIC.match, words))
+    # A further statement, such as a cause, may be the very thing that differs.
+    return _Gist(problems, words, specifics, text.count(" | "))

@@ -15,11 +15,15 @@ _CONTINUES = re.compile(r":$|validation errors? for \S+$")
 _CHILD_FAILED = re.compile(r"CalledProcessError|Command failed")
 
 _FRAME = re.compile(r"\s+at \S")
+# Without a message, only the place tells one of these from another.
+_SILENT_EXCEPTIONS = (".NullPointerException", ".AssertionError", ".AssertionFailedError")
 _HEADLINE = re.compile(
-    r"""\s*+(?:Exception\ in\ thread\ "[^"]*"\ |Unhandled\ exception\.\ |Uncaught\ |(?P<cause>Caused\ by:\ |\[cause\]:\ |--->\ ))?
+    r"""\s*+(?:Exception\ in\ thread\ "[^"]*"\ |Unhandled\ exception\.\ |Uncaught[ ]
+        |(?P<cause>Caused\ by:\ |\[cause\]:\ |--->\ ))?
     (?P<exception>[\w.$]*(?:Error|Exception|Throwable|Failure)\b(?:\ \[\w+\])?(?::.*)?$|(?(cause).+|(?!)))""",
     re.VERBOSE,
 )
+_OWN_FRAME = re.compile(r"\s+at (?!(?:javax?|jdk|sun|junit|org\.junit|kotlin|scala)\.)([\w.$<>]+)\(")
 _RUST_PANIC = re.compile(r"thread '.*' (?:\(\d+\) )?panicked at (?:'(.*)', \S+|.*:)$")
 _GO_PANIC = re.compile(r"(?:panic|fatal error): ")
 _RUBY_EXCEPTION = re.compile(r"\S.{0,400}?:\d+:in [`'][^']*': (.*)")
@@ -78,7 +82,10 @@ def _outermost_first(chain: list[list[Pick]]) -> list[Pick]:
         # A link that its wrapper already quotes adds nothing.
         if chain[depth][0][1].partition(": ")[2] not in chain[-1][0][1]:
             picks += _as_cause(chain[depth])
-    return picks + _as_cause(chain[0]) if len(chain) > 1 else picks
+    message = chain[0][0][1].partition(": ")[2]
+    if len(chain) == 1 or (message and message == chain[-1][0][1].partition(": ")[2]):
+        return picks
+    return picks + _as_cause(chain[0])
 
 
 def _as_cause(picks: list[Pick]) -> list[Pick]:
@@ -108,6 +115,8 @@ def stack_trace(output: Output) -> list[Pick]:
                 picks = [(start, headline["exception"])]
                 if lines[start].endswith(":"):
                     picks += [pick for pick in details(lines, start) if pick[0] < number]
+                elif headline["exception"].endswith(_SILENT_EXCEPTIONS):
+                    picks += _thrower(lines, number)
                 if not headline["cause"]:
                     chain.clear()
                 chain.append(picks)
@@ -126,6 +135,13 @@ def stack_trace(output: Output) -> list[Pick]:
     if _CHILD_FAILED.search(lines[first]):
         picks += _other_errors(lines, range(first + 1, min(first + 10, len(lines))))
     return picks
+
+
+def _thrower(lines: list[str], first_frame: int) -> list[Pick]:
+    for number in range(first_frame, min(first_frame + 8, len(lines))):
+        if found := _OWN_FRAME.match(lines[number]):
+            return [(number, f"in {found[1]}")]
+    return []
 
 
 def panic(output: Output) -> list[Pick]:
