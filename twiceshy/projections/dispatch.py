@@ -8,16 +8,21 @@ from twiceshy.projections import (
     activity,
     conversations,
     dead_letters,
+    drift,
     fixes,
+    guard,
     history,
+    learning,
     mistakes,
+    occurrences,
     patterns,
     preferences,
     regressions,
     showings,
+    tasks,
 )
 from twiceshy.projections.facts import Fact
-from twiceshy.projections.grouping import ANSWER_TOOL, Grouping, Sighting
+from twiceshy.projections.grouping import ANSWER_TOOL, Grouping
 from twiceshy.projections.mistakes import MISTAKES, locate
 from twiceshy.projections.preferences import Action
 from twiceshy.projections.tables import SEP
@@ -41,9 +46,13 @@ def wanted(fact: Fact) -> list[Wanted]:
         )
         if session:
             found += ((mistakes.TIMES_IN_SESSION, f"{session}{SEP}{signature}"), (conversations.REQUESTS, session))
-    if session and isinstance(event, events.Failure | events.Success):
-        found.append((activity.USAGE, activity.usage_key(event.tool, session)))
-        if isinstance(event, events.Success):
+    if isinstance(event, events.Failure | events.Success):
+        found += learning.wanted(fact, event)
+        found += guard.wanted(fact, event)
+        found += drift.wanted(fact, event)
+        if session:
+            found.append((activity.USAGE, activity.usage_key(event.tool, session)))
+        if session and isinstance(event, events.Success):
             found.append((regressions.REOPENED, session))
     elif isinstance(event, events.Shown):
         found += [(history.MOMENTS, anchor) for anchor in event.anchors.values()]
@@ -63,9 +72,7 @@ def apply(views: Views, grouping: Grouping, fact: Fact) -> None:
         case events.Failure():
             _failure(views, fact, event)
         case events.Success():
-            if session:
-                activity.use(views, event.tool, session, fact.at)
-                regressions.recover(views, fact, event, session)
+            _success(views, fact, event)
         case events.Shown():
             _shown(views, grouping, fact, event)
         case events.Request():
@@ -92,8 +99,12 @@ def apply(views: Views, grouping: Grouping, fact: Fact) -> None:
                 chosen=chosen,
                 rejected=rejected,
             )
-        case events.Attempt() | events.TaskClosed() | events.Environment():
-            pass
+        case events.Attempt():
+            tasks.on_attempt(views, grouping, fact, event)
+        case events.TaskClosed():
+            tasks.on_close(views, grouping, fact, event)
+        case events.Environment():
+            drift.on_environment(views, fact, event)
         case events.RuleChanged():
             patterns.change(views, fact, _pattern(views, grouping, event.pattern, event.anchor), event)
         case events.PolicyChanged():
@@ -116,13 +127,25 @@ def _failure(views: Views, fact: Fact, event: events.Failure) -> None:
         activity.use(views, event.tool, session, fact.at)
     if fact.sighting:
         prompt = event.prompt or (views.get(conversations.REQUESTS, session) if session else None)
-        _occurrence(views, fact, fact.sighting, prompt, event.pattern, event.should_have)
+        cause = drift.cause(views, fact, event, fact.sighting)
+        occurrences.record(views, fact, fact.sighting, prompt, event.pattern, event.should_have, cause)
+    learning.on_failure(views, fact, event)
+    guard.on_failure(views, fact, event)
+
+
+def _success(views: Views, fact: Fact, event: events.Success) -> None:
+    if session := fact.session:
+        activity.use(views, event.tool, session, fact.at)
+        regressions.recover(views, fact, event, session)
+    drift.on_success(views, fact, event)
+    learning.on_success(views, fact, event)
+    guard.on_success(views, fact, event)
 
 
 def _correction(views: Views, grouping: Grouping, fact: Fact, event: events.Correction) -> None:
     seen = grouping.sight(event)
     assert seen is not None
-    _occurrence(views, fact, seen, event.prompt, event.pattern, event.should_have)
+    occurrences.record(views, fact, seen, event.prompt, event.pattern, event.should_have)
     conversations.correct(views, fact, event, seen.signature, f"{seen.tool}: {seen.text}")
     if fact.session:
         activity.use(views, seen.tool, fact.session, fact.at)
@@ -133,8 +156,9 @@ def _refutation(views: Views, grouping: Grouping, fact: Fact, event: events.Refu
     assert seen is not None
     signature = _known(views, grouping, event.signature, event.anchor) if event.signature else None
     was_a_fix = fixes.refute(views, fact, signature, event.claim, event.evidence)
+    was_a_fix |= learning.on_refutation(views, fact, signature, event.claim, stated=was_a_fix)
     request = views.get(conversations.REQUESTS, fact.session) if fact.session else None
-    _occurrence(views, fact, seen, request, None, event.truth)
+    occurrences.record(views, fact, seen, request, None, event.truth)
     if was_a_fix and (mistake := views.get(MISTAKES, seen.signature)):
         views.put(MISTAKES, seen.signature, replace(mistake, quiet=True))
     about = (views.get(MISTAKES, signature) if signature else None) or views.get(MISTAKES, seen.signature)
@@ -149,35 +173,6 @@ def _refutation(views: Views, grouping: Grouping, fact: Fact, event: events.Refu
         rejected=Action(event.claim),
         signature=seen.signature,
     )
-
-
-def _occurrence(
-    views: Views,
-    fact: Fact,
-    seen: Sighting,
-    prompt: str | None,
-    pattern: str | None,
-    prevention: str | None,
-    drift: str | None = None,
-) -> None:
-    signature = seen.signature
-    mistake = mistakes.count(views, fact, seen, prompt, drift)
-    if drift:
-        history.record_occurrence(views, fact, seen, "drift", drift)
-        views.put(MISTAKES, signature, mistake)
-        return
-    came_back = mistake.fix is not None and fact.at >= mistake.fix.at
-    reopens = came_back and mistake.state != "regressed"
-    if came_back:
-        mistake = regressions.judge(views, fact, signature, mistake, fact.session, fact.at)
-    views.put(MISTAKES, signature, mistake)
-    note = mistake.fix.mark if came_back and mistake.fix else None
-    history.record_occurrence(views, fact, seen, "regression" if reopens else "failure", note)
-    had_fix = came_back or mistake.learned is not None
-    activity.tally(views, fact.at, repeat=mistake.count > 1, had_fix=had_fix, regression=reopens)
-    patterns.count(views, fact, pattern or signature, seen.tool, signature, prevention)
-    if pattern and mistake.fix:
-        patterns.offer(views, fact, pattern, mistake.fix.text)
 
 
 def _shown(views: Views, grouping: Grouping, fact: Fact, event: events.Shown) -> None:

@@ -11,6 +11,7 @@ from twiceshy.projections.tables import Doc
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import (
     Anchor,
+    Attempt,
     Correction,
     Event,
     Failure,
@@ -27,10 +28,11 @@ Decision = Merge | Unmerge | GroupingRule | Anchor | Forgotten
 ANSWER_TOOL = "assistant_answer"
 ASSUMPTION_TOOL = "assumption"
 LOOP_TOOL = "agent_loop"
+TASK_TOOL = "task"
 
 
 class Sighting(Doc, frozen=True):
-    """One occurrence of a mistake. `base` is its plain fingerprint, `own` that after rules, `signature` after merges."""
+    """One occurrence of a mistake. `base` is its fingerprint, `own` that after rules, `signature` after merges."""
 
     tool: str
     source: str
@@ -51,6 +53,7 @@ class Grouping(Doc, frozen=True):
 
     def sight(self, event: Event) -> Sighting | None:
         """The mistake that an event reports, if it is of a kind that reports one."""
+        source: str
         if isinstance(event, Failure):
             tool, source, raw = event.tool, event.source, event.error
             base = (
@@ -63,9 +66,12 @@ class Grouping(Doc, frozen=True):
         elif isinstance(event, Refutation):
             tool, source, raw = ASSUMPTION_TOOL, "refutation", event.claim
             base = fingerprint_prose(tool, f"REFUTED: {raw}")
+        elif isinstance(event, Attempt) and event.error is not None:
+            tool, source, raw = event.tool or TASK_TOOL, "attempt", event.error
+            base = fingerprint_prose(tool, raw) if event.silent else fingerprint(tool, raw)
         else:
             return None
-        if not isinstance(event, Refutation) and event.fingerprint:
+        if isinstance(event, Failure | Correction) and event.fingerprint:
             text, own = base.text, sign(tool, f"fingerprint={event.fingerprint}").signature
             return Sighting(tool, source, text, raw, own, own, self.merged.get(own, own))
         ruled = self.apply_rules(tool, base, raw)[0] if self.rules else base

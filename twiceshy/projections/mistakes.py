@@ -155,7 +155,6 @@ def locate(views: Views, grouping: Grouping, signature: str, anchor: str | None)
 def count(views: Views, fact: Fact, seen: Sighting, prompt: str | None, drift: str | None) -> Mistake:
     """The mistake with one more occurrence. The caller stores it, once the regression rules have had their say."""
     event, at, session = fact.event, fact.at, fact.session
-    assert isinstance(event, Failure | Correction | Refutation)
     args = event.args if isinstance(event, Failure) else None
     call = args_text(args)
     mistake = views.get(MISTAKES, seen.signature) or _first(seen, at, call, prompt)
@@ -163,7 +162,7 @@ def count(views: Views, fact: Fact, seen: Sighting, prompt: str | None, drift: s
         mistake = replace(mistake, anchor=fact.position, tool=seen.tool, error=seen.text)
     if isinstance(event, Refutation):
         mistake = _with_advice(mistake, event.truth, None)
-    elif event.should_have or event.pattern:
+    elif isinstance(event, Failure | Correction) and (event.should_have or event.pattern):
         mistake = _with_advice(mistake, event.should_have, event.pattern)
 
     sample_id = crc32(f"{call}{SEP}{prompt}".encode()) + 1
