@@ -56,12 +56,16 @@ class Pattern(Doc, frozen=True):
     best_score: int = 0
     best_at: int = 0
     rule: Rule | None = None
-    imported: bool = False
+    # The date of its latest imported occurrence. Up to then there is no record of what was shown.
+    imported_until: int | None = None
     half_lives: float = 0.0
 
     @property
     def advice(self) -> str | None:
         return self.rule.text if self.rule and not self.rule.retired else None
+
+    def has_rule_text(self, text: str) -> bool:
+        return self.rule is not None and self.rule.text == _as_rule(text)
 
     @property
     def advice_id(self) -> str:
@@ -121,7 +125,9 @@ def rule_line(name: str, rule: Rule) -> str:
 
 
 def count(views: Views, fact: Fact, name: str, tool: str, signature: str, prevention: str | None) -> None:
-    pattern = views.get(PATTERNS, name) or Pattern(tool, signature, imported=fact.event.imported)
+    pattern = views.get(PATTERNS, name) or Pattern(tool, signature)
+    if fact.event.imported and (pattern.imported_until is None or fact.at > pattern.imported_until):
+        pattern = replace(pattern, imported_until=fact.at)
     half_lives = max(pattern.half_lives, views.head.half_lives(min(fact.at, arrival(fact.position))))
     if pattern.rule is None:
         times = sorted((*pattern.times, fact.at))
@@ -145,7 +151,7 @@ def retract(views: Views, name: str, text: str) -> None:
     pattern = views.get(PATTERNS, name)
     if pattern is None:
         return
-    text = one_line(text.strip(), _MAX_TEXT)
+    text = _as_rule(text)
     if pattern.best_text == text:
         pattern = replace(pattern, best_text=None, best_score=0)
     if pattern.rule and pattern.rule.text == text and not pattern.rule.by_person:
@@ -161,7 +167,7 @@ def change(views: Views, fact: Fact, name: str, event: RuleChanged) -> None:
     if event.text and event.action in ("replace", "block"):
         pattern = pattern if rule else _promote(pattern, fact, fact.at)
         assert pattern.rule is not None
-        rule = replace(pattern.rule, text=one_line(event.text.strip(), _MAX_TEXT), by_person=True, retired=False)
+        rule = replace(pattern.rule, text=_as_rule(event.text), by_person=True, retired=False)
     elif event.action == "replace":
         raise InvalidInput("replacing a rule needs the new text")
     elif rule is None or (event.action == "block" and pattern.advice is None):
@@ -181,7 +187,7 @@ def change(views: Views, fact: Fact, name: str, event: RuleChanged) -> None:
 
 def _considering(views: Views, fact: Fact, name: str, pattern: Pattern, prevention: str | None) -> Pattern:
     if prevention and (score := quality(prevention[:_MAX_TEXT])) > pattern.best_score:
-        text = one_line(prevention.strip(), _MAX_TEXT)
+        text = _as_rule(prevention)
         # The earliest text that was good enough dates the promotion.
         good_since = pattern.best_at if pattern.best_score >= views.policy.promote_score else fact.at
         pattern = replace(pattern, best_text=text, best_score=score, best_at=min(good_since, fact.at))
@@ -208,6 +214,10 @@ def _promote(pattern: Pattern, fact: Fact, at: int) -> Pattern:
     days = max(1, round((at - pattern.times[0]) / DAY))
     rule = Rule(pattern.best_text, at, fact.position, before, days)
     return replace(pattern, rule=rule, before=before, after=later, times=())
+
+
+def _as_rule(text: str) -> str:
+    return one_line(text.strip(), _MAX_TEXT)
 
 
 def _record(views: Views, fact: Fact, name: str, pattern: Pattern, kind: history.Kind, note: str) -> None:
