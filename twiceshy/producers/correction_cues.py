@@ -15,7 +15,8 @@ _VERY = r"(?:(?:just|all|so|very|really|totally|completely|actually|clearly|simp
 _BAD = (
     r"(?:wrong|incorrect|false|untrue|inaccurate|backwards|worse|horrible|terrible|awful|ugly|nonsense|garbage|stupid"
     r"|dumb|silly|useless|pointless|misleading|bad|a mess|a hack|hacky|overkill|over-?engineered|bullshit|shit\w*"
-    r"|unacceptable|ridiculous|unnecessary|redundant|confusing|too (?:\w+))"
+    r"|unacceptable|ridiculous|unnecessary|redundant|confusing"
+    r"|too (?!good|kind|funny|cool)\w+|a mistake|the opposite)"
 )
 _RIGHT = (
     r"(?:(?:quite|really|exactly|entirely|at all|very|even) )?"
@@ -24,7 +25,8 @@ _RIGHT = (
 _ERRED = (
     r"(?:forgot\w*|missed|broke|broken|ignored|skipped|misunderst\w+|misread|misinterpreted|messed|screwed|fucked"
     r"|overlooked|omitted|hallucinat\w+|invented|made (?:\w+ )?up|lied|violated|lost|left out|accidentall?y|mistakenly"
-    r"|wrongly|incorrectly|failed|overwrote|reverted|duplicated|confused|introduced|jumped|went too|never|cheat\w*)"
+    r"|wrongly|incorrectly|failed|overwrote|reverted|duplicated|confused|introduced|jumped|went too|never(?! know)"
+    r"|cheat\w*)"
 )
 _PAST = r"(?:removed|deleted|changed|dropped|added|edited|modified|touched|committed|used|put|left|wrote|did)"
 
@@ -42,6 +44,8 @@ _OPENERS = {
     "still": rf"{_FILLER}(?:still|same (?:error|issue|problem|thing|result))\b",
     "undo": rf"{_FILLER}(?:undo|revert|roll back|redo|restore) (?:that|this|it|those|your|the last|what you)\b",
     "try again": rf"{_FILLER}try (?:again|harder)\W*$",
+    "wait, you": rf"(?:wait|w8|hold on|hang on|hey|whoa)\W+(?:you (?:have |just )?{_PAST}|(?:that|this) is not|no\b)",
+    "nearly": r"(?:close|almost|nearly|nice try),? but\b|i do not think so\b|revert\W*$",
     "wrong thing": rf"{_FILLER}wrong \w",
 }
 
@@ -55,8 +59,11 @@ _CHALLENGES = {
     "insult": r"\byou (?:\w+ )?(?:idiot|moron|fool|dummy|muppet)\b|\b(?:ffs|wtf)\b",
     "disbelief": r"\?!|!\?|\bseriously\?|\bi (?:do not|did not) (?:think|believe) (?:that|this|it|you)(?: \w+){0,2} "
     r"(?:right|correct|true|works?|fixed|good|what)\b",
-    "shouted denial": r"\b(?:was not|is not|are not|did not|should not|do not(?! forget| worry| know)"
+    "shouted denial": r"\b(?:was not|should not|do not(?! forget| worry| know)"
     r"|never(?! mind))\b[^()]*!$",
+    "what became of it": r"\bwhat happened to (?:the|my|our)\b|\bwhere did (?:the|my|our) (?:\S+ ){1,3}go\b",
+    "did you not": r"\b(?:did|should|were) not you (?:forget|say|have|supposed|just)\b|\bwho said\b",
+    "stop doing": r"\b(?:please|you) stop (?!th)\w+ing\b",
     "why is it still": r"\bwhy (?:is|are|does|do) (?:\S+ ){1,5}still\b",
     "not quite right": r"\b(?:is|are|was) not (?:quite|exactly|entirely) (?:right|correct|true|what)\b",
 }
@@ -66,11 +73,12 @@ _STATEMENTS = {
     "it is bad": rf"\b{_THAT} (?:is|was|are|were|looks?|seems?|feels?|sounds?|got|made it) {_VERY}{_BAD}\b",
     "it is not right": rf"\b{_THAT} (?:is|was|are|were) {_VERY}not {_RIGHT}\b"
     r"|\b(?:does|do) not (?:look|seem|sound|feel) (?:right|correct|good)|\b(?:makes no|not make (?:any )?)sense",
-    "something is wrong": rf"(?<!what )(?<!nothing )(?<!something )\b(?:is|are|was|were|looks?|seems?) {_VERY}"
+    "something is wrong": rf"(?<!\bi )(?<!what )(?<!nothing )(?<!something )\b(?:is|are|was|were|looks?|seems?) {_VERY}"
     r"(?:wrong|incorrect|inaccurate|backwards)\b(?! with)|\b(?:in|to|at|on|used?|using|is|edited) the wrong \w",
     "it did not work": r"\bdid not (?:\w+ )?(?:work|help|fix|solve|do (?:it|anything)|change anything)\b"
     rf"|(?:^|\b{_THAT} )(?:(?:does|do|is|are|will) )?not (?:work|working|compile|build|run|help)\b"
-    rf"|\b{_THAT} (?:broke|failed|fails|crashed|crashes|errored|is broken)\b|\bno (?:luck|dice)\b"
+    rf"|(?:^|but |and |now ){_THAT} (?:broke|breaks|failed|fails|crashed|crashes|errored|is broken)\b|\bno (?:luck"
+    r"|dice)\b"
     r"|\bnothing (?:changed|happen)",
     "still failing": r"\bstill (?:\w+ )?(?:not|no|fail\w*|broken|wrong|crash\w*|errors?|missing|getting|seeing"
     r"|happen\w*"
@@ -84,12 +92,12 @@ _STATEMENTS = {
     r"|over-?complicating|over-?engineering|guessing|lying|making (?:\w+ )?up)|\byour (?:mistake|error|fault)\b",
     "you did not": r"\byou (?:still |clearly |also )?(?:did|have|are|were) not\b(?! (?:need|have to|going|sure|able))"
     r"|\byou (?:should(?: not)? have|were (?:not )?(?:supposed|meant) to|should not|can ?not just|keep \w+ing)\b",
-    "you did, but": rf"\b(?:but|wait,?|hey,?) you (?:have |just )?(?:{_PAST}|said|claimed)\b|\byou (?:just "
-    r"|also )(?:removed|deleted)\b",
+    "you did, but": rf"\bbut you (?:have |just )?(?:{_PAST}|said|claimed)\b"
+    r"|\byou (?:just|also) (?:removed|deleted)\b",
     "rule not followed": r"\b(?:not (?:been )?follow(?:ed|ing)|violat(?:es|ed|ing)|(?:goes|is) against) (?:our|the"
     r"|my|your|<|code)",
     "I said": r"\bi (?:(?:already|just|explicitly|specifically|clearly|only|have) )*"
-    r"(?:told you|said(?! (?:before|earlier))|asked (?:you|for)(?!\W*$)(?! ?!)|meant|wanted you)\b",
+    r"(?:told you|said(?! (?:before|earlier))|asked (?:you|for)(?!\W*$)(?! ?!)|meant(?! to say)|wanted you)\b",
     "I did not ask": r"\bi (?:did not|never) (?:ask|say|said|mean|tell|told|want|request|approve)"
     r"|\bnot what (?:i|we)\b|\bi (?:thought|expected) you\b|\bi was (?:expecting|asking|talking about|referring)",
     "I object": r"\bi (?:really |strongly )?(?:disagree|dislike|hate|do not (?:like|agree|buy))\b"
@@ -101,13 +109,31 @@ _STATEMENTS = {
     "I see no result": r"\bi (?:still )?(?:do|can|did) not see (?:it|the|any|your|that|them)\b(?! (?:problem|issue"
     r"|reason))",
     "you are doing it again": r"\byou(?: \S+){1,8} again!|\b(?:once again|yet again|for the \w+ time),? you\b",
+    "your change did harm": r"\byour (?:\w+ ){1,2}(?:introduced|caused|broke|breaks|has a bug|does not|did not"
+    r"|is not)\b"
+    r"|\b(?:fails?|failing|broken?|crash\w*) (?:\w+ )?(?:after|since|with) your\b|\b(?:makes?|made) (?:it"
+    r"|things) worse",
+    "it was better before": r"\b(?:worked|was working|was (?:fine|better)) before\b|\bused to work\b"
+    r"|\b(?:previous|original|old|earlier)(?: \w+)? (?:was )?better\b|\bput back\b",
+    "a new error": r"\bnow i (?:get|see|am getting)\b(?! it| what| why| how)|\bi (?:get|got) an? \w*error\b.*\bnow\b"
+    r"|\b(?:failed|fails|failing|broke|broken|crashed|wrong) again\b|\b(?:did not|failed to) apply\b",
+    "no such thing": r"\bthere is no such\b|^(?:that|this) \w+ does not exist|\bnot (?:seem to be )?the case\b",
+    "poor work": rf"^{_FILLER}(?:the|this|that|these|those) (?:\S+ ){{1,3}}(?:is|are|was|looks?) {_VERY}"
+    r"(?:horrible|terrible|awful|misleading|redundant|pointless|useless|nonsense|overkill)\b"
+    r"|^(?:this|that) (?:is not (?:necessary|needed|a fix|a solution)|does not do what)",
+    "we agreed": r"\bwe (?:had |have |already )*(?:agreed|said)\b",
+    "you are astray": r"\byou (?:are|seem) (?:\w+ )?(?:confused|mixing|jumping|repeating|rushing|skipping|breaking)\b"
+    r"|\byou (?:have )?(?:went ahead|(?:deleted|removed|changed) my)\b|\byou (?:are \w+ing|have done"
+    r"|did) (?:\S+ ){1,4}again\b",
     "go back": r"\b(?:put|change|bring|set|add|move) (?:it|that|them|those) back\b"
     r"|\b(?:go|revert) back to (?:your|the (?:original|previous|old))",
 }
 
-_SUPPOSING = re.compile(r"\b(?:if|unless|whether|when|whenever|in case|suppose|ensure|make sure|check that|maybe)\b")
+_SUPPOSING = re.compile(
+    r"\b(?:if|unless|whether|when|whenever|in case|suppose|ensure|make sure|check that|maybe|where)\b"
+)
 _QUESTION = re.compile(
-    rf"{_FILLER}(?:is|are|was|does|did(?! not)|can|could|would|should|will|what|how|why|where|which) "
+    rf"{_FILLER}(?:is|are|was|does|did|can|could|would|should|will|what|how|why|where|which) (?!not)"
 )
 _CONTRAST = re.compile(r"(?:\S+ ){1,8}not (?!sure|yet|now|found|being|bad)\S+(?: \S+){0,2}$(?<!\?)")
 _AUXILIARY_NOT = re.compile(r"\b(?:is|are|was|were|does|do|did|has|have|will|can|could|should|would|or|if|why|am) not ")

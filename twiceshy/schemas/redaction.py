@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["REDACTED", "may_hold_secret", "redact", "redact_json"]
 
-_COMMONEST_FIRST = " etaoinsrlcdm./upfh:_-gbywv=kx"
+_COMMONEST_FIRST = " eta0123456789oinrlcdm.:fsuphvgby_-wxk="
 # One replacement can uncover another. Real text settles in the second pass.
 _MAX_PASSES = 6
 
@@ -77,7 +77,7 @@ def _redact_object(mapping: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _redact_named(name: Any, value: Any) -> Any:
-    if isinstance(name, str) and may_hold_secret(name):
+    if isinstance(name, str) and may_hold_secret(name) and "=" not in name and name.count(" ") < 4:
         level = secrecy(name)
         is_folder = name.lower().endswith("pwd") and isinstance(value, str) and value.startswith("/")
         if level == SECRET and not is_folder:
@@ -107,7 +107,7 @@ def _redact_argv(items: list[Any]) -> list[Any]:
             continue
         following = items[index + 1] if index + 1 < len(items) else None
         if not item.startswith("-"):
-            if may_hold_secret(item):
+            if may_hold_secret(item) and not (index and items[index - 1] in ("-name", "-iname")):
                 command = item.rpartition("/")[2].removeprefix("un")
                 program = next((name for name in PROGRAM_FLAGS if command.startswith(name)), program)
                 if len(items) == 2 and item.lower().startswith(("x-", "authorization", "cookie")) and index == 0:

@@ -60,9 +60,11 @@ def _hide_flags(program: str, text: str) -> str:
     gap = "" if program in ATTACHED_ONLY else r"""(?:["'], ?|[ =]{0,8})"""
     value = r"""(?:\\?"([^"\n]+?)\\?"|'([^'\n]+)'|([^\s"'\\,\]-][^\s"'\\]*))"""
     hide = _hide(rf"""(?<=[\s"'])(?:{flags})(?!-|(?<=--user)\w){gap}{value}""", partial(takes_secret, program))
-    count = r"""[^\n]{0,40}?-p ?(?:'[^'\n]*'|"[^"\n]*"|\S*)""" if program == "sshpass" else _REST_OF_COMMAND
+    rest = r"""[^\n]{0,40}?-p ?(?:'[^'\n]*'|"[^"\n]*"|\S*)""" if program == "sshpass" else _REST_OF_COMMAND
     start = "(?:un)?zip" if program == "zip" else program
-    return compiled(rf"""{_START}{start}[a-z]{{0,10}}(?:\.exe)?(?=[\s"']){count}""").sub(lambda c: hide(c[0]), text)
+    # In `find -name mysql -print` it is no program.
+    command = rf"""{_START}(?<!name )(?<!name ["']){start}[a-z]{{0,10}}(?:\.exe)?(?=[\s"']){rest}"""
+    return compiled(command).sub(lambda found: hide(found[0]), text)
 
 
 def takes_secret(program: str, value: str) -> bool:
@@ -98,15 +100,6 @@ RULES: tuple[Rule, ...] = (
         ),
     ),
     (
-        tuple(prefix.lower() for prefix in _VENDOR_PREFIXES),
-        _hide(rf"{_START}(?:{'|'.join(_VENDOR_PREFIXES)})[A-Za-z0-9_*-]{{16,}}", _is_no_identifier),
-    ),
-    (("akia", "asia"), _hide(rf"{_START}A[KS]IA[A-Z0-9]{{16}}(?![A-Za-z0-9])")),
-    (("ya29.", "hvs.", "sg."), _hide(rf"{_START}(?:ya29|hvs|SG)\.[\w-]{{16,}}(?:\.[\w-]+)*", looks_generated)),
-    (("dapi",), _hide(rf"{_START}dapi[0-9a-f]{{32}}")),
-    ((":aa",), _hide(r"(?<!\d)\d{8,10}:AA[\w-]{30,}")),
-    (("eyj",), _hide(rf"{_START}eyJ[\w-]{{8,}}+(?:\.[\w-]*+){{0,4}}", lambda token: "." in token)),
-    (
         ("hook",),
         _hide(
             r"(?:hooks\.slack\.com\\?/\w{1,20}|discord(?:app)?\.com\\?/api\\?/webhooks|hooks\.zapier\.com\\?/hooks"
@@ -119,11 +112,21 @@ RULES: tuple[Rule, ...] = (
     (("@tcp(",), _hide(r"(?<![^\s\"'=])[\w.-]{1,64}:(\S{1,200})@tcp\(")),
     (("jdbc:oracle",), _hide(r"jdbc:oracle:\w{1,8}:\w{1,64}/([^\s@]{1,200})@")),
     (("sig=", "signature="), _hide(r"(?i)(?:[?&]|&amp;)(?:sig|(?:x-amz-|x-goog-)?signature)=([^\s&\"'\\<>)]+)")),
-    (("bearer",), _hide(rf"(?i){_START}bearer(?:[ \t]+|%20)([\w.~+/|:-]*[\w~+/-]=*)", _is_no_word)),
-    (("basic ",), _hide(r"\bBasic ([A-Za-z0-9+/]{8,}+={0,2})(?![\w-])", lambda v: "=" in v or looks_generated(v))),
     (("auth",), _hide(r"""(?:auth=|BasicAuth|DigestAuth)\(["'][^"'\n]{0,200}["'], ?["']([^"'\n]+)""")),
     (("identified ",), _hide(r"""(?i)\bidentified (?:with \w{1,40} )?by \\?["']([^"'\n\\]+)""")),
     (("pass:",), _hide(r"-pass(?:in|out)? pass:(\S+)")),
     *(((program,), partial(_hide_flags, program)) for program in PROGRAM_FLAGS),
     (NAME_CUES, redact_named_values),
+    # Shapes come last: a name or a flag knows better where its value ends.
+    (("bearer",), _hide(rf"(?i){_START}bearer(?:[ \t]+|%20)([\w.~+/|:-]*[\w~+/-]=*)", _is_no_word)),
+    (("basic ",), _hide(r"\bBasic ([A-Za-z0-9+/]{8,}+={0,2})(?![\w-])", lambda v: "=" in v or looks_generated(v))),
+    (
+        tuple(prefix.lower() for prefix in _VENDOR_PREFIXES),
+        _hide(rf"{_START}(?:{'|'.join(_VENDOR_PREFIXES)})[A-Za-z0-9_*-]{{16,}}", _is_no_identifier),
+    ),
+    (("akia", "asia"), _hide(rf"{_START}A[KS]IA[A-Z0-9]{{16}}(?![A-Za-z0-9])")),
+    (("ya29.", "hvs.", "sg."), _hide(rf"{_START}(?:ya29|hvs|SG)\.[\w-]{{16,}}(?:\.[\w-]+)*", looks_generated)),
+    (("dapi",), _hide(rf"{_START}dapi[0-9a-f]{{32}}")),
+    ((":aa",), _hide(r"(?<!\d)\d{8,10}:AA[\w-]{30,}")),
+    (("eyj",), _hide(rf"{_START}eyJ[\w-]{{8,}}+(?:\.[\w-]*+){{0,4}}", lambda token: "." in token)),
 )

@@ -3,32 +3,32 @@
 import re
 from functools import cache
 
-from twiceshy.schemas.secret_names import MAYBE_SECRET, NOT_SECRET, SECRET, looks_generated, secrecy, words
+from twiceshy.schemas.secret_names import MAYBE_SECRET, NAME_CUES, NOT_SECRET, SECRET, looks_generated, secrecy, words
 
 REDACTED = "[REDACTED]"
 
-# Compiled on first use, so that a hook with nothing to redact never pays for it.
-compiled = cache(re.compile)
-
 _NAMED = r"""(?x)
     (?:(?<![\w.-])|(?<=\\[nrt]))(?!(?<=\\)[nrt])
+    (?=[\w.-]*?(?i:CUES))
     (?P<name>[\w.-]++)
     (?P<link>
         (?:\\{0,8}["'])?\]?[ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:)(?:\ (?:str|string)\ =)?|%3[dD])[ \t]*+
       | \\{0,8}["'],[ \t]{0,4}(?:\\{0,8}["']value\\{0,8}["']:\ ?)?(?=\\{0,8}["'])
       | >(?=[^<\s][^<\n]{0,500}</)
       | [ \t]++(?:(?:is|was|provided:|used:|given:)\ )?
-    )"""
+    )""".replace("CUES", "|".join(NAME_CUES))
 _OPENING = r"""(?:[\[(]\s{0,40}|[bruf]|SecretStr\()?(\\{0,8}+)(["'`])"""
 # Punctuation ends a bare value only where what follows shows that it is no part of it.
 _BARE = r"""(?x)(?:
-    [^\s"'`\\,;&<)\]}]
-  | \\(?![nrt"'\\])
+    [^\s\x00-\x1f"'`\\,;&<)\]}]
+  | \\(?![nrt"'\\]|x1b|u001b)
   | ["'`](?=\w)
   | [,;&](?![\s"'&]|\\|$|[\w.-]{1,40}[=:]|\w{1,20}\ \w{1,20}=)
   | [)\]}](?=[\w!@\#$%^*(])
   | <(?!/)
 )+"""
+_CONNECTION_STRING_VALUE = r"""\{[^}\r\n]{0,200}\}|[^;\r\n"'=]{1,200}(?=;\w|;\s*$|;["'])"""
+_WORDS_TO_LINE_END = r"[^\s,]++(?: [a-zA-Z]+){1,20}(?![^\r\n])"
 _SCHEME = r"(?i)(?:bearer|basic|token|bot|negotiate|ntlm|apikey|api-key|key|splunk|ssws|dpop)[ \t]+"
 _REST_OF_HEADER = r"""(?:[^\r\n"'\\]|(?<==)\\?"[^"\r\n]*"|\\(?![nr"']))+"""
 _REFERENCE = (
@@ -41,9 +41,16 @@ _PROSE = words(
     """a an the this that is was are must should can cannot can't could may will does has have not no yes and or to for
     of in on if it with when unbound parameter argument option flag field value required requires missing invalid
     incorrect wrong empty expired expected unknown unset too failed error permission access command connection unable
-    str string int bool boolean bytes optional any instead input authentication denied sorry please provided"""
+    str string int bool boolean bytes optional any instead input authentication denied sorry please provided
+    await new"""
 )
 _PARSER_WORDS = words("unexpected expected illegal unknown unrecognized unrecognised next last current near stray")
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compiled on first use, so that a hook with nothing to redact never pays for it."""
+    return re.compile(pattern)
 
 
 def redact_named_values(text: str) -> str:
@@ -122,12 +129,10 @@ def _bare(text: str, start: int, level: int, name: str, link: str, before: str) 
     elif before.endswith(("?", "&")):
         extent = r"""[^\s&"'\\<>)]+"""
     elif before.endswith(";") and link == "=":
-        extent = r"""\{[^}\r\n]{0,200}\}|[^;\r\n"'=]{1,200}(?=;\w|;\s*$|;["'])|""" + _BARE.removeprefix("(?x)")
-        extent = "(?x)" + extent
+        extent = _CONNECTION_STRING_VALUE
     elif lowered.endswith(("password", "passphrase")) and ":" in link and not before.rpartition("\n")[2].strip():
-        extent = r"[^\s,]+(?: [a-zA-Z]+(?![^ \r\n]))*+(?![^\r\n])|" + _BARE.removeprefix("(?x)")
-        extent = "(?x)" + extent.replace("(?: ", r"(?:\ ")
-    return (compiled(extent).match(text, start) or glimpse).span()
+        extent = _WORDS_TO_LINE_END
+    return (compiled(extent).match(text, start) or compiled(_BARE).match(text, start) or glimpse).span()
 
 
 def _is_ordinary(glimpse: re.Match[str], level: int, name: str, link: str, before: str) -> bool:
@@ -154,7 +159,7 @@ def _is_ordinary(glimpse: re.Match[str], level: int, name: str, link: str, befor
         return not looks_generated(value)
     # "failed to refresh token: connection refused"
     in_sentence = name.isalpha() and _last_word(before) and not lowered.startswith("pass")
-    return bool(in_sentence and compiled(r"[A-Za-z][a-z]{0,13}[.:]?|\W+|[1-5]\d\d").fullmatch(value))
+    return bool(in_sentence and compiled(r"[A-Za-z][a-z]{0,13}[.:]?|\W+|\d{1,3}").fullmatch(value))
 
 
 def _in_a_sentence(name: str, link: str, before: str, text: str, start: int) -> tuple[int, int] | None:

@@ -16,6 +16,7 @@ from twiceshy.producers.importers.json_records import parse_embedded
 from twiceshy.producers.importers.outcomes import Outcome, failed_with, text_of, users_refusal
 from twiceshy.schemas.errors import InvalidInput
 
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function", "exit")
 _NAMING_KEYS = ("session_id", "conversation_id", "instance_id", "id", "task_id", "trial")
 _ERROR_OPENING = re.compile(
     r"\s*(?:Error(?![a-z])|ERROR\b|error:|Traceback \(most recent|[\w.]{0,80}(?:Error|Exception):"
@@ -102,6 +103,9 @@ class Reader:
         for number, (line, value) in enumerate(records, 1):
             with self.source.at(line, f"message {number}"):
                 message = msgspec.convert(value, Message)
+                message.role = message.role.strip().lower()
+                if message.role not in _ROLES:
+                    raise InvalidInput(f"its role is none of {', '.join(_ROLES)}")
                 yield line, parse_time(_time_of(message), self.source.day_first), message
 
     def next_id(self) -> str:

@@ -65,7 +65,7 @@ class Conversation:
 
     def ran_out(self, event_id: str, status: str) -> None:
         error = f"the run ended at its limit ({status})"
-        self.source.add(Failure(tool="agent_loop", source="loop", error=error, args={}, **self._envelope(event_id)))
+        self.source.add(Failure(tool="agent_loop", source="loop", error=error, **self._envelope(event_id)))
 
     def end_turn(self) -> None:
         if self._last_text:

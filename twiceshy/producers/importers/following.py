@@ -5,7 +5,7 @@ from pathlib import Path
 from twiceshy.producers.corrections import Classifier, is_correction
 from twiceshy.producers.importers.formats import Reader, format_of
 from twiceshy.producers.importers.imported import Imported, Record, Source
-from twiceshy.producers.importers.json_records import bounded_lines, parse_line
+from twiceshy.producers.importers.json_records import bounded_lines, is_filler, parse_line
 
 
 class TranscriptFollower:
@@ -43,7 +43,7 @@ class TranscriptFollower:
                 if line is not None and not line.endswith(b"\n"):
                     break
                 self._line, self._position = self._line + 1, stream.tell()
-                if line is None or line.strip():
+                if not is_filler(line):
                     with self._source.at(self._line):
                         self._take(Record(self._line, parse_line(line)))
                 if self._position <= self.offset:

@@ -5,6 +5,7 @@ Standard library only. `agent` is "claude-code", "codex" or "gemini".
 
 import hashlib
 import json
+import unicodedata
 from collections import Counter
 
 from twiceshy.schemas.clipping import clip
@@ -16,7 +17,8 @@ _UNIQUE_ID_CHARS = 20
 
 def digest(*parts: object) -> str:
     """A hash of JSON values that ignores how a file spelled them."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    spelled = unicodedata.normalize("NFC", json.dumps(parts, sort_keys=True, ensure_ascii=False))
+    return hashlib.sha256(spelled.encode(errors="replace")).hexdigest()[:32]
 
 
 def call_id(agent: str, session: str | None, tool_use_id: str) -> str:

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any, BinaryIO
 
 from twiceshy.producers.importers.imported import Record, Source
@@ -18,7 +18,7 @@ TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} Mi
 
 # Python writes NaN, which JSON does not have.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
-_SEPARATORS = re.compile(r"[\s,\ufeff]*")
+_SEPARATORS = re.compile(r"(?:[\s,\ufeff]++|(?:#|//|```).*+)*+")
 _LINES_TO_JUDGE_BY = 20
 
 
@@ -34,6 +34,11 @@ def bounded_lines(stream: BinaryIO) -> Iterator[bytes | None]:
         yield None
 
 
+def is_filler(line: bytes | None) -> bool:
+    """A blank line, a comment, or the fence of a Markdown block that the text was copied from."""
+    return line is not None and (not line.strip() or line.startswith((b"#", b"//", b"```")))
+
+
 def parse_line(line: bytes | None) -> Any:
     if line is None:
         raise InvalidInput(TOO_LARGE)
@@ -43,6 +48,8 @@ def parse_line(line: bytes | None) -> Any:
     except UnicodeDecodeError as error:
         raise InvalidInput("the line is not UTF-8; save the file as UTF-8") from error
     except ValueError as error:
+        if b"}\r{" in line:
+            raise InvalidInput("the lines end in CR alone; save the file with LF or CRLF") from error
         cut_off = "" if line.endswith(b"\n") else "; the last line looks cut off, so import again once it is whole"
         raise InvalidInput(_not_json(error) + cut_off) from error
 
@@ -61,9 +68,10 @@ def parse_embedded(text: Any) -> Any:
 
 def json_records(stream: BinaryIO, source: Source) -> Iterator[Record]:
     """The records of a seekable file: its lines, the items of its array, or the one document that it is."""
-    head = stream.read(1 << 20).removeprefix(codecs.BOM_UTF8).lstrip()
+    opening = stream.read(1 << 20).removeprefix(codecs.BOM_UTF8).split(b"\n")
     stream.seek(0)
-    lines = list(islice(filter(bytes.strip, head.split(b"\n")), _LINES_TO_JUDGE_BY))
+    lines = list(islice(filterfalse(is_filler, opening), _LINES_TO_JUDGE_BY))
+    head = lines[0].lstrip() if lines else b""
     whole = [line for line in lines if re.match(rb"\s*(?:\{.*\}|\[.*\]),?\s*$", line)]
     at_margin = sum(line.startswith((b"{", b"[")) for line in whole)
     if not lines or (not head.startswith((b"{", b"[")) and 2 * at_margin < len(lines)):
@@ -80,7 +88,7 @@ def json_records(stream: BinaryIO, source: Source) -> Iterator[Record]:
 
 def _lines(stream: BinaryIO, source: Source) -> Iterator[Record]:
     for number, line in enumerate(bounded_lines(stream), 1):
-        if line is None or line.strip():
+        if not is_filler(line):
             try:
                 value = parse_line(line)
             except InvalidInput as error:
@@ -95,7 +103,7 @@ def _document(stream: BinaryIO, source: Source, limit: int) -> Iterator[Record]:
         return
     stream.seek(0)
     text = stream.read().decode("utf-8-sig", errors="surrogateescape")
-    position = len(text) - len(text.lstrip())
+    position = _skip_separators(text, 0)
     is_array = text.startswith("[", position)
     position += is_array
     line, counted = 1, 0

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -58,6 +59,8 @@ def read_ledger(stream: BinaryIO, header: Header, source: Source) -> None:
         with source.at(line):
             if _is_mistake(row):
                 source.add(_failure(row, day_first, source))
+    if rows and not source.events and not source.problems:
+        source.report(header.line, 'no row has the entry_type "mistake", so there was nothing to import')
 
 
 def _rows(stream: BinaryIO, header: Header, source: Source) -> Iterator[tuple[int, list[str], bool]]:
@@ -73,12 +76,12 @@ def _rows(stream: BinaryIO, header: Header, source: Source) -> Iterator[tuple[in
         window = map(lines.__getitem__, range(start, min(start + _MAX_LINES_IN_A_ROW, len(lines))))
         reader = csv.reader(window, delimiter=header.delimiter, skipinitialspace=True, strict=True)
         try:
-            cells = [cell.strip() for cell in next(reader)]
+            cells = [unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip() for cell in next(reader)]
         except csv.Error:
             source.report(start + 1, 'a quote is not closed where its cell ends; inside a cell, write a quote as ""')
             start += 1
             continue
-        if any(cells) and not cells[0].startswith("# "):
+        if any(cells) and not cells[0].startswith(("# ", "```")):
             yield start + 1, cells, lines[start + reader.line_num - 1].endswith("\n")
         start += reader.line_num
 
@@ -98,10 +101,10 @@ def _named(cells: list[str], header: Header, ended: bool) -> dict[str, str]:
 
 
 def _is_mistake(row: dict[str, str]) -> bool:
-    kind = row.get("entry_type", "mistake").lower()
+    kind = unicodedata.normalize("NFKC", row.get("entry_type", "mistake")).lower()
     if not kind:
         raise InvalidInput("entry_type is empty; write mistake, or another word for a row that is none")
-    return kind == "mistake"
+    return bool(re.fullmatch(r"\W*mistakes?\W*", kind))
 
 
 def _failure(row: dict[str, str], day_first: bool | None, source: Source) -> Failure:
@@ -120,7 +123,6 @@ def _failure(row: dict[str, str], day_first: bool | None, source: Source) -> Fai
         tool="self_report",
         source="model",
         error=description,
-        args={},
         pattern=label(pattern) or None,
         should_have=row.get("should_have") or None,
     )

@@ -23,7 +23,7 @@ _MAX_SAMPLE_BYTES = 2048
 
 class _Mistake(msgspec.Struct):
     tool: str
-    error: str = ""
+    error: str | None = None
     snippet: str | None = None
     count: Annotated[int, msgspec.Meta(ge=0)] = 1
     sessions: list[str | int | None] | None = None
@@ -78,8 +78,8 @@ class MistakesReader:
     def _unroll(self, key: str, mistake: _Mistake) -> None:
         first, fixed, last = self._times(mistake)
         # The consumer will sign the text as it is stored, and the fix has to name that signature.
-        tool, error = label(mistake.tool), clip(redact(mistake.snippet or mistake.error), _MAX_SAMPLE_BYTES)
-        args = {} if mistake.sample_args is None else clip(redact(str(mistake.sample_args)), _MAX_SAMPLE_BYTES)
+        tool, error = label(mistake.tool), clip(redact(mistake.snippet or mistake.error or ""), _MAX_SAMPLE_BYTES)
+        args = None if mistake.sample_args is None else clip(redact(str(mistake.sample_args)), _MAX_SAMPLE_BYTES)
         sessions = [label(str(session)) for session in mistake.sessions or [] if session is not None]
         kind: Any = mistake.source if mistake.source in ("loop", "model") else "tool"
         name = f"{AGENT}:{ids.digest(key, str(parse_time(mistake.first_seen, self._source.day_first)))}"

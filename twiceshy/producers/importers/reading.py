@@ -12,7 +12,7 @@ from twiceshy.producers.corrections import Classifier, is_correction
 from twiceshy.producers.importers import ledger, wire
 from twiceshy.producers.importers.formats import FORMAT_NAMES, LEDGER, WIRE, format_of
 from twiceshy.producers.importers.imported import FileRead, Imported, Problem, Source
-from twiceshy.producers.importers.json_records import bounded_lines, json_records, parse_line
+from twiceshy.producers.importers.json_records import bounded_lines, is_filler, json_records, parse_line
 from twiceshy.schemas.events import Event
 from twiceshy.schemas.times import to_micros
 
@@ -69,7 +69,7 @@ def read_wire(stream: BinaryIO, name: str) -> Imported:
         if number == 1 and line and line.startswith(_UTF16_MARKS):
             source.report(None, _UTF16)
             break
-        if line is None or line.strip():
+        if not is_filler(line):
             with source.at(number):
                 source.events.append(wire.to_event(parse_line(line)))
     return Imported(source.events, source.problems, [FileRead(source.path, WIRE)])

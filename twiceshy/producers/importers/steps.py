@@ -17,7 +17,7 @@ class _Step(msgspec.Struct):
     ok: bool
     source: str | None = None
     session: str | int | None = None
-    step: Any = None
+    step: int | str | None = None
     args: Any = None
     output: Any = None
     exit_code: int | None = None

@@ -61,7 +61,8 @@ class Reader:
     def read(self, record: Record) -> None:
         run = msgspec.convert(record.value, _Run)
         task = _task(run)
-        so_far = ids.digest(task, run.trajectory[:1])
+        first = next((step for step in run.trajectory if isinstance(step, dict)), {})
+        so_far = ids.digest(task, first.get("thought"), first.get("action"))
         talk = Conversation(self._source, AGENT, self._source.repeats.numbered(so_far[:12]))
         talk.user_said(task)
         for number, value in enumerate(run.trajectory, 1):

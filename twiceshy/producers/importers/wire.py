@@ -9,6 +9,7 @@ from twiceshy.producers.importers import ids
 from twiceshy.producers.importers.imported import Record, Source
 from twiceshy.schemas.codec import decode_event
 from twiceshy.schemas.events import Event
+from twiceshy.schemas.times import to_micros
 
 _TYPES = tuple(struct.__struct_config__.tag for struct in get_args(Event))
 
@@ -29,7 +30,8 @@ class Reader:
     def read(self, record: Record) -> None:
         event = to_event(record.value)
         if not event.id:
-            event_id = self._source.repeats.numbered(f"event:{ids.digest(msgspec.to_builtins(event))}")
+            content = msgspec.to_builtins(event) | {"at": event.at and to_micros(event.at)}
+            event_id = self._source.repeats.numbered(f"event:{ids.digest(content)}")
             event = msgspec.structs.replace(event, id=event_id)
         self._source.events.append(event)
 
