@@ -11,11 +11,11 @@ from twiceshy.schemas.clipping import clip
 
 # For these, exit code 1 is an answer: nothing matched, the files differ, the condition is false.
 _SILENT_ANSWERS = frozenset(
-    {"grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "pgrep", "test", "[", "[[", "git grep"}
+    {"grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "pgrep", "which", "test", "[", "[[", "git grep"}
 )
 _PRINTED_ANSWERS = frozenset({"diff", "cmp", "colordiff", "git diff", "git diff-index", "git diff-files"})
 _ANSWERS = _SILENT_ANSWERS | _PRINTED_ANSWERS
-_MENTIONS_AN_ANSWER = ("grep", "rg", "ag", "ack", "test", "[", "diff", "cmp")
+_MENTIONS_AN_ANSWER = ("grep", "rg", "ag", "ack", "test", "[", "diff", "cmp", "which")
 _WRAPPERS = frozenset({"sudo", "env", "time", "command", "nice", "timeout", "xargs", "!", "then", "do", "{"})
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
 _OPERATOR_CHARS = "();<>|&\n"

@@ -9,7 +9,7 @@ from twiceshy.fingerprint.echo import may_echo, without_echo
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[()][0-9A-B]|[=>78M])")
 _TAG = re.compile(r"</?(?:tool_use_error|error|output(?:_head|_tail)?|stdout|stderr|bash-std(?:out|err))>")
 # What a logger, a CI system or a container runtime puts before every line.
-_SOURCE = r"[\w.-]{1,60}+(?<=\d)\ +\|\ |\#\d{1,3}\ \d+\.\d+\ |Code\ output:\ ?"
+_SOURCE = r"[\w.-]{1,60}+(?<=\d)\ +\|\ |\#\d{1,3}\ \d+\.\d+\ |Code\ output:\ ?|│(?:\ |$)(?!.*│$)"
 _STAMP = r"""\[?(?:
     (?:\d{4}[-/]\d\d[-/]\d\d[T\ ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|\ ?[+-]\d\d:?\d\d|\ UTC|\ [AP]M)?
   | (?:[A-Z][a-z]{2}\ ){1,2}[\ \d]?\d\ \d\d:\d\d:\d\d(?:\.\d+)?(?:\ \d{4}|\ \S+(?=\ \S+:\ ))?

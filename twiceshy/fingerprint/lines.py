@@ -36,7 +36,7 @@ _NOISE = re.compile(
     # advice
     | (?:=\ )?(?i:note|hint|help|tip|see\ also|usage|detail|context): | (?:\w+:\ )?Try\ ['`‘]
     | Did\ you\ mean | See\ ['`"h]
-    | For\ (?:more|further)\  | Run\ ['`"] | Requirement\ already
+    | For\ (?:more|further)\  | Run\ ['`"] | \(Use\ ` | Requirement\ already
     # progress and success
     | [✔✓√ℹ] | ok\ | PASS\b | ---\ (?:PASS|SKIP) | ===\ RUN | .{{0,200}}(?:\ PASSED\b|\.\.\.\ ?(?:ok|done|yes|no)$)
     | (?:Compiling|Checking|Download(?:ing|ed)|Installing|Collecting|Building|Finished|Running|Updating)
@@ -79,7 +79,7 @@ _LABELLED = re.compile(
     )""",
     re.VERBOSE,
 )
-_SHOUTED_CODE = re.compile(r"\s*(?:\(error\) )?[A-Z]{5,} [A-Z][a-z]")
+_SHOUTED_CODE = re.compile(r"\s*(?:\(error\) )?[A-Z]{5,} [A-Z][a-z]|npm \S+ code E")
 _NOTHING_WRONG = re.compile(
     r"\b(?:0|no|without) (?:errors?|failures?|failed)\b|\b(?:errors?|failures?|failed)[:=] ?0\b"
 )
@@ -134,6 +134,10 @@ def _complains(lowered: str) -> bool:
 
 def kinds_of(lines: list[str]) -> list[Kind]:
     kinds = [kind_of(line) for line in lines]
+    # A program that rejects its arguments may go on to print its manual.
+    manual = next((number for number, line in enumerate(lines) if line.endswith(("Options:", "options:"))), None)
+    if manual and max(kinds[:manual]) >= Kind.COMPLAINT:
+        kinds[manual:] = [kind if kind is Kind.ERROR else Kind.NOISE for kind in kinds[manual:]]
     first = next((number for number, line in enumerate(lines) if line), 0)
     for number in range(first + 1, len(lines)):
         if kinds[number] is Kind.NOISE and kinds[number - 1] is not Kind.ERROR and _POINTER.match(lines[number]):

@@ -56,12 +56,13 @@ FRAMING = (
         "log-level",
         strip(
             r"""(?:(?:\[[^\]]{0,60}\]|\d+|-\ [\w.:-]{1,60}\ -|[\w.-]{1,60}\ [-|]|[-|])\ ){0,4}
-            (?:\[(?i:error|fatal|critical)\]|(?:ERROR|FATAL|CRITICAL|SEVERE)\b(?::[\w.]+:(?!\ ))?(?!\ \d))
-            [:|]?(?:\ [-|](?=\ ))?\ ?"""
+            (?:\[(?i:error|fatal|critical)\]|(?:ERROR|FATAL|CRITICAL|SEVERE)\b(?::[\w.]+:(?!\ ))?(?!\ \d+\ ?[(:]))
+            (?:\ +\d+\ ---)?            [:|]?(?:\ [-|](?=\ ))?\ ?"""
         ),
         *("ERROR", "FATAL", "CRITICAL", "SEVERE", "[error]"),
     ),
     Rule("log-fields", strip(r"""(?:(?:time|ts|level|lvl)=(?:"[^"]*"|\S+)\ )+"""), "level=", "lvl="),
+    Rule("error-label", strip(r"Error:\ "), "Error: "),
     Rule("npm", strip(r"npm\ (?:error|ERR!)\ (?:enoent\ )?"), "npm "),
     Rule(
         "shell",
@@ -69,7 +70,7 @@ FRAMING = (
             r"""(?:[^:]{1,300}|[A-Z]:[^:]{1,300}):\ (?:(?:-c|eval):\ )?(?:line\ \d+|\d+):\ (?:\d+\ (?=[A-Z]))?
             |(?:/[\w/]+/|-)?(?:ba|z|da|k)?sh:(?:\d+:)?\ """
         ),
-        *("sh:", ": line ", ": not found"),
+        *("sh:", ": line 0", ": not found"),
     ),
     Rule(
         "command-not-found",
@@ -79,7 +80,7 @@ FRAMING = (
     Rule(
         "position",
         strip(
-            r"""(?:psql:)?(?:(?:[A-Z]:[\\/]|\.{0,2}/)[^:]{1,400}?|[^\s:]{1,400}?)
+            r"""(?:psql:)?(?:(?:[A-Z]:[\\/]|[.~]{0,2}/|\\\\)[^:]{1,400}?|[^\s:]{1,400}?)
             (?:(?<=file)|(?<=\.\w)|(?<=\.\w\w)|(?<=\.\w\w\w)|(?<=\.\w\w\w\w))
             (?::\d+(?::\d+)?|\(\d+,\d+\))(?::in\ [`'][^']*')?(?::|\ -)\ """
         ),
@@ -100,7 +101,7 @@ VOLATILE = (
         sub(
             r"""(?i)(?=[rtcs])\b((?:request|req|trace|correlation|span|session|transaction|ray)[-_\ ]?id["']?
             (?:\ ?[:=]\ ?|\ (?=\S*\d))["']?)
-            [\w:.=/+-]*\w|(?=r)\b(req_)\w{8,}""",
+            [\w:.=/+-]*\w|(?=r)\b(req_)(?![a-z_]+\b)[\w-]{8,}""",
             r"\1\2N",
         ),
         *("id", "Id", "ID", "req_"),
@@ -112,6 +113,8 @@ VOLATILE = (
     ),
     Rule("search-path", sub(r"\ \((?:@INC\ \w+(?:\ checked)?:|include_path=)[^)]*\)?", ""), "(@INC", "(include_path"),
     Rule("directory", sub(paths.ABSOLUTE, paths.shorten), "/", "\\"),
+    # GNU tools quote a name only when it has a space in it.
+    Rule("optional-quotes", sub(r"(?<=:\ )'([^'\ ]+)'(?=:\ )", r"\1"), "': "),
     Rule("relative-path", sub(r"(?<![\w.])\.[/\\](?=[\w-]+\.\w)", ""), "./", ".\\"),
     Rule("backslash", sub(r"(?<=\w)\\{1,2}(?=[\w\\-]{1,200}\.\w)", "/"), "\\"),
     Rule("uuid", sub(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "N"), "0-", "-0"),

@@ -30,6 +30,7 @@ _PINNED_BEFORE = re.compile(r"[A-Za-z\]](?:[=<>~!]=|@[\^~]?)$")
 _VERSION = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,2}")
 # One short run of digits, as in python3.12, address_2 or h5py.
 _NAME = re.compile(r"(?=.*[A-Za-z])[A-Za-z_-]*+\d{1,3}(?:\.\d{1,2})?[A-Za-z_-]*+")
+_RELEASE_NAME = re.compile(r"[A-Za-z]+\d?(?:[-.](?:[A-Za-z]+|\d{1,2}[a-z]?|20\d{6}))+")
 _PLAIN_PART = re.compile(r"[A-Za-z]++\d{1,2}[A-Za-z]*+")
 # Hexadecimal, a grid reference, or mixed case with no syllable in it.
 _RANDOM_PART = re.compile(r"[0-9a-fA-F]+|[A-Z]\d+|(?=.*[a-z].*[A-Z])(?!.*[a-z]{4})\w{8,}")
@@ -37,9 +38,10 @@ _GENERATED_PART = re.compile(r"(?=.*[A-Za-z])\w{7,}")
 _LONG_ID = re.compile(r"0x|[0-9a-f]{12}|\d{9}")
 _SEPARATOR = re.compile(r"([_.,-]+)")
 _NAMES_A_THING = re.compile(
-    r"no such|no module|not found|unknown|undefined|undeclared|not defined|missing|not exist|cannot find|no matching"
+    r"no such|no module|not found|unknown|undefined|undeclared|not defined|missing|n[o']t exist|cannot find|no matching"
     r"|could not find|unable to (?:find|locate)|unrecogni"
 )
+_QUOTE_BEFORE = re.compile(r"""['"`‘“](?:\w+\.)*$""")
 _MAX_WORD_CHARS = 200
 
 
@@ -52,14 +54,26 @@ def mask_word(match: re.Match[str]) -> str:
     if _CODE.fullmatch(word):
         return word if _is_code(word, line, start) else "N"
     if _NUMBER.fullmatch(word) and not (word[0].isupper() and _DIAGNOSTIC_CODE.fullmatch(word)):
-        return word if _VERSION.fullmatch(word) and _PINNED_BEFORE.search(line, max(start - 3, 0), start) else "N"
+        return word if _VERSION.fullmatch(word) and _is_requested_version(match) else "N"
     if _WELL_KNOWN.fullmatch(word) or (_DIAGNOSTIC_CODE.fullmatch(word) and _stands_as_code(line, start, match.end())):
         return word
-    if _NAME.fullmatch(word) and not (len(word) >= 8 and _RANDOM_PART.fullmatch(word)):
-        quoted = start > 0 and line[start - 1] in "'\"`‘“"
-        if quoted or _NAMES_A_THING.search(line[max(start - 60, 0) : match.end() + 40].lower()):
-            return word
+    is_name = _NAME.fullmatch(word) and not (len(word) >= 8 and _RANDOM_PART.fullmatch(word))
+    if is_name and (_QUOTE_BEFORE.search(line, max(start - 60, 0), start) or _is_missing(match)):
+        return word
+    if _RELEASE_NAME.fullmatch(word) and _is_missing(match):
+        return word
     return _mask_parts(word)
+
+
+def _is_missing(match: re.Match[str]) -> bool:
+    """Whether the words nearby say that something could not be found. Its exact name is then the point."""
+    return _NAMES_A_THING.search(match.string[max(match.start() - 60, 0) : match.end() + 40].lower()) is not None
+
+
+def _is_requested_version(match: re.Match[str]) -> bool:
+    """As in flask==9.1, react@19.0 or a missing nginx:1.99."""
+    before = match.string[max(match.start() - 3, 0) : match.start()]
+    return _PINNED_BEFORE.search(before) is not None or (before.endswith(":") and _is_missing(match))
 
 
 def _label(line: str, start: int) -> str:

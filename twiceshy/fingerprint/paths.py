@@ -22,18 +22,16 @@ ABSOLUTE = re.compile(
 )
 _SEPARATOR = re.compile(r"[/\\]+")
 _FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,9}$|\.so[.\d]+$|^(?:Makefile|Dockerfile|Gemfile)$")
-_ROUTE_BEFORE = re.compile(r"""\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|url:|route|endpoint) ['"]?$""")
+_ROUTE_BEFORE = re.compile(r"""\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|url:|route|matches|endpoint) ['"]?$""")
 _PLACE_BEFORE = re.compile(r"""\b(?i:in|from|under|within|directory|folder|repository|cwd:?) ['"`‘“]?$""")
-_ABOUT_THE_PATH = re.compile(
-    r"no such file|permission denied|not found|not exist|(?:is|not) a directory|file exists|not permitted|not empty"
-)
+_ABOUT_THE_PATH = re.compile(r"no such file|permission denied|not found|not exist|not permitted|not find|resolve")
 
 
 def shorten(match: re.Match[str]) -> str:
-    """A file keeps its name. So does a directory that is itself the problem; any other is just a place."""
+    """A file keeps its name. So does a directory that is missing or forbidden; any other is just a place."""
     line, start, path = match.string, match.start(), match[0]
     near = max(start - 14, 0)
-    if _ROUTE_BEFORE.search(line, near, start):
+    if _ROUTE_BEFORE.search(line, near, start) or path.startswith(("/api/", "/v1/", "/v2/")):
         return path
     bare = path if match["quoted"] else path.rstrip(".")
     *parents, name = _SEPARATOR.split(bare.rstrip("/\\"))

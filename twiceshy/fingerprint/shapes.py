@@ -86,7 +86,10 @@ def _last_words(output: Output, kinds: list[Kind]) -> list[Pick]:
     summaries = of_kind(Kind.SUMMARY)
     if summaries:
         return (warnings or signed[-3:] or sentences[-1:]) + summaries[-1:]
-    return signed[-3:] or sentences[-1:] or warnings or plain
+    picks = signed[-3:] or sentences[-1:]
+    if picks and picks[-1][1].endswith(":"):
+        picks += details(output.lines, picks[-1][0])
+    return picks or warnings or plain
 
 
 SHAPES: dict[str, Callable[[Output], list[Pick]]] = {

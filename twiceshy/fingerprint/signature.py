@@ -56,7 +56,7 @@ def fingerprint_prose(tool: str, text: str) -> Fingerprint:
 
 def sign(tool: str, text: str) -> Fingerprint:
     """The fingerprint of text that is already normalised."""
-    text = _bounded(_printable(text))
+    text = _bounded(_printable(text)) or "no output"
     return Fingerprint(_digest(f"{tool}\n{text}"), text)
 
 

@@ -17,12 +17,14 @@ _PROBLEMS = {
     "command": rf"(?<![^ ]){_NAME}: command not found|(?<![^ ]){_NAME} is not recognized as|spawn {_NAME} enoent",
     "column": rf"(?:no such column:|unknown column) {_NAME}|column {_NAME} does not exist",
     "table": rf"no such table: {_NAME}|(?:table|relation) {_NAME} (?:does not|doesn't) exist",
-    "file": rf"no such file or directory(?::|, \w+) (?=['\"]){_NAME}|(?<![^ ]){_NAME}(?: for reading)?: no such file",
+    "file": rf"no such file or directory(?::|, \w+) (?=['\"]){_NAME}"
+    rf"|(?<![^ ])(?<!: cannot ){_NAME}(?: for reading|: cannot \w+)?: no such file",
 }
 _PROBLEM_PATTERNS = {problem: re.compile(pattern) for problem, pattern in _PROBLEMS.items()}
 
 _WORD = re.compile(r"<\w+>|\w+(?:[./'-]\w+)*")
-_QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`]{1,100})['"`](?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)['"`](.{0,300}?)['"`](?![\w'"`])""")
+_EXCEPTION_MODULE = re.compile(r"^(?:\w+\.)+(?=\w*(?:Error|Exception):)")
 _SPECIFIC = re.compile(r".*[\d_./]")
 _FILLER = frozenset(
     """
@@ -44,7 +46,8 @@ class _Gist(NamedTuple):
     problems: frozenset[tuple[str, str]]
     words: frozenset[str]
     specifics: frozenset[str]
-    parts: int
+    parts: tuple[int, ...]
+    ending: frozenset[str]
 
 
 def similarity(text_a: str, text_b: str) -> float:
@@ -62,6 +65,7 @@ def similarity(text_a: str, text_b: str) -> float:
         and a.specifics == b.specifics
         and a.parts == b.parts
         and (a.words <= b.words or b.words <= a.words)
+        and (a.ending <= b.ending or b.ending <= a.ending)
         and ("not" in a.words) == ("not" in b.words)
     )
     return 0.99 * overlap if only_adds_context else overlap / 2
@@ -69,18 +73,24 @@ def similarity(text_a: str, text_b: str) -> float:
 
 @lru_cache(maxsize=4096)
 def _gist(text: str) -> _Gist:
-    lowered = text[:1000].lower()
+    text = _EXCEPTION_MODULE.sub("", text[:1000])
+    lowered = text.lower()
     problems = frozenset(
         (problem, found[found.lastindex])
         for problem, pattern in _PROBLEM_PATTERNS.items()
         for found in pattern.finditer(lowered)
         if found.lastindex and found[found.lastindex] != "n"
     )
-    words = frozenset(
+    words = _words(lowered)
+    specifics = frozenset(_QUOTED.findall(text)) | frozenset(filter(_SPECIFIC.match, words))
+    # A further statement, item of a list or closing reason may be the very thing that differs.
+    parts = text.count(" | "), text.count(", "), text.count("'") // 2
+    return _Gist(problems, words, specifics, parts, _words(lowered.rpartition(": ")[2]))
+
+
+def _words(lowered: str) -> frozenset[str]:
+    return frozenset(
         "not" if word in _NEGATIONS else _SYNONYMS.get(word, word)
         for word in _WORD.findall(lowered)
         if word not in _FILLER and not word.startswith("<")
     )
-    specifics = frozenset(_QUOTED.findall(text[:1000])) | frozenset(filter(_SPECIFIC.match, words))
-    # A further statement, such as a cause, may be the very thing that differs.
-    return _Gist(problems, words, specifics, text.count(" | "))

@@ -1,6 +1,7 @@
 """Stack traces: the exception and its causes count, the frames do not."""
 
 import re
+from itertools import takewhile
 
 from twiceshy.fingerprint.cleaning import Output
 from twiceshy.fingerprint.lines import Kind, Pick, details, kind_of, names_its_program
@@ -30,7 +31,7 @@ _RUBY_EXCEPTION = re.compile(r"\S.{0,400}?:\d+:in [`'][^']*': (.*)")
 
 
 def python_traceback(output: Output) -> list[Pick]:
-    if 'File "' not in output.text:
+    if 'File "' not in output.text and "above exception" not in output.text:
         return []
     lines, grouped = output.lines, "Exception Group Traceback" in output.text
     if grouped:
@@ -63,7 +64,10 @@ def python_chain(lines: list[str], *, grouped: bool = False) -> list[tuple[int, 
         elif line.lstrip().startswith(_CHAINED):
             linked = True
             if not chain and number >= 2 and lines[number - 2]:
-                chain.append((number - 2, number - 2))  # a cause that was never raised has no frames
+                chain.append((number - 2, number - 2))  # an exception that was never raised has no frames
+        elif linked and _PYTHON_EXCEPTION.match(line):
+            chain.append((number, number))
+            linked = False
     return chain
 
 
@@ -73,7 +77,10 @@ def _exception(lines: list[str], number: int, frame: int) -> list[Pick]:
         return [(number, line), (frame + 1, lines[frame + 1])]
     if _CONTINUES.search(line):
         return [(number, line), *details(lines, number)]
-    return [(number, line)]
+    # Of a message of several lines, only the indented ones are surely not other output.
+    margin = lines[number].removesuffix(line) + " "
+    rest = takewhile(lambda pick: pick[1].startswith(margin), enumerate(lines[number + 1 : number + 5], number + 1))
+    return [(number, line), *(pick for pick in rest if kind_of(pick[1]) >= Kind.PLAIN and "[" not in pick[1])]
 
 
 def _outermost_first(chain: list[list[Pick]]) -> list[Pick]:
