@@ -51,6 +51,7 @@ def test_the_same_problem_in_other_words_is_close(a, b):
         ("Unable to locate package libfoo", "Unable to locate package libfoo-dev"),
         ("could not start the main billing server", "could not start the main billing server: disk full"),
         ("exit code 1, no output", "exit code 2, no output"),
+        ("you have a syntax error near '' at line 1", "you have a syntax error near ''%How' at line 1"),
         ("tar: a.tgz: Cannot open: No such file or directory", "tar: b.tgz: Cannot open: No such file or directory"),
         ("missing required arguments: name", "missing required arguments: name, region"),
     ],

@@ -23,7 +23,8 @@ _PROBLEMS = {
 _PROBLEM_PATTERNS = {problem: re.compile(pattern) for problem, pattern in _PROBLEMS.items()}
 
 _WORD = re.compile(r"<\w+>|\w+(?:[./'-]\w+)*")
-_QUOTED = re.compile(r"""(?<!\w)['"`](.{0,300}?)['"`](?![\w'"`])""")
+# From the first quote to the last, because quoted code may hold quotes of its own.
+_QUOTED = re.compile(r"""(?<!\w)['"`](.*)['"`](?!\w)""")
 _EXCEPTION_MODULE = re.compile(r"^(?:\w+\.)+(?=\w*(?:Error|Exception):)")
 _SPECIFIC = re.compile(r".*[\d_./]")
 _FILLER = frozenset(
@@ -46,7 +47,7 @@ class _Gist(NamedTuple):
     problems: frozenset[tuple[str, str]]
     words: frozenset[str]
     specifics: frozenset[str]
-    parts: tuple[int, ...]
+    parts: tuple[int, int]
     ending: frozenset[str]
 
 
@@ -84,7 +85,7 @@ def _gist(text: str) -> _Gist:
     words = _words(lowered)
     specifics = frozenset(_QUOTED.findall(text)) | frozenset(filter(_SPECIFIC.match, words))
     # A further statement, item of a list or closing reason may be the very thing that differs.
-    parts = text.count(" | "), text.count(", "), text.count("'") // 2
+    parts = text.count(" | "), text.count(", ")
     return _Gist(problems, words, specifics, parts, _words(lowered.rpartition(": ")[2]))
 
 
