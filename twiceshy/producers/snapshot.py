@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-TIMEOUT_SECONDS = 3.0
+TIMEOUT_SECONDS = 5.0
 
 _PROGRAMS = {
     **dict.fromkeys(

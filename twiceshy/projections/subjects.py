@@ -19,8 +19,10 @@ _OTHER_WORDS = (
     "|presence|installed|available|exists|status|state|reachable|connected|up|firmware|sha256|hash|build"
 )
 _QUALIFIER = f"(?:{_THING_WORDS}|{_OTHER_WORDS})"
-_LEADING = re.compile(rf"(?:{_QUALIFIER}(?:[:._ =]+|$))*")
-_TRAILING = re.compile(rf"[:._ -]{_QUALIFIER}$")
+# What follows a colon is the thing's own name, as in `target:db.internal`.
+_LEADING = re.compile(rf"(?:{_QUALIFIER}[._ =]+)*(?:{_QUALIFIER}(?::\s*|$))?")
+_TRAILING = re.compile(rf"[:._ -](?:{_OTHER_WORDS})$")
+_TRAILING_THING = re.compile(rf"[:._ ](?:{_THING_WORDS})$")
 _THING = re.compile(rf"(?<![^\W_])(?:{_THING_WORDS})(?![^\W_])")
 _ADDRESS = re.compile(r"/dev/.+|\w+://.+|\d+(?:\.\d+){3}(?:[:/]\d+)?|tty\w+|(?:com|eth|wlan|hci|can)\d+")
 _HOST_NAME = re.compile(r"[a-z][\w-]*(?:\.[a-z][\w-]*)+(?::\d+)?")
@@ -94,6 +96,8 @@ def _subject(name: str, old: str | None, new: str | None) -> tuple[str | None, t
     while trailing := _TRAILING.search(subject):
         subject = subject[: trailing.start()]
     is_thing = bool(_THING.search(name.replace(subject, " ", 1) if subject else name))
+    if not is_thing and (kind := _TRAILING_THING.search(subject)):
+        subject, is_thing = subject[: kind.start()], True
     before, after = (_VALUE_PART.findall((value or "").lower()) for value in (old, new))
     # Of a list of devices, only those that came or went have changed.
     differing = [part for part in before + after if (part in before) != (part in after) and part not in _STATES]
