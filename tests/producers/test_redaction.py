@@ -157,6 +157,8 @@ def test_a_secret_is_known_by_its_shape(secret):
         ("Server=db;Password=two words;Port=1", "Server=db;Password=[REDACTED];Port=1"),
         ('{"token": "cut off here', '{"token": "[REDACTED]'),
         ("API_KEY=x", "API_KEY=[REDACTED]"),
+        ("API_KEY=my_key(1", "API_KEY=[REDACTED]"),
+        ("https://u:pw@example.com/@scope/x", "https://u:[REDACTED]@example.com/@scope/x"),
         (f"sent Bearer {BODY}, got 401", "sent Bearer [REDACTED], got 401"),
     ],
 )

@@ -107,7 +107,7 @@ RULES: tuple[Rule, ...] = (
         ),
     ),
     # The password runs to the last @ of the authority, since people leave theirs unescaped.
-    (("@",), _hide(r""":(?:\\?/){2}[^\s:/"'\[]{0,200}:(?!\d{1,5}/)((?:(?!://)[^\s"/]|/(?=[^\s@/]{0,40}@))+)@""")),
+    (("@",), _hide(r""":(?:\\?/){2}[^\s:/"'\[]{0,200}:(?!\d{1,5}/)((?:(?!://)[^\s"/]|/(?=[^\s@/?]{1,40}@))+)@""")),
     (("@",), _hide(r":(?:\\?/){2}([\w-]{20,}+)@", looks_generated)),
     (("@tcp(",), _hide(r"(?<![^\s\"'=])[\w.-]{1,64}:(\S{1,200})@tcp\(")),
     (("jdbc:oracle",), _hide(r"jdbc:oracle:\w{1,8}:\w{1,64}/([^\s@]{1,200})@")),

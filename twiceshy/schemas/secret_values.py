@@ -42,7 +42,7 @@ _PROSE = words(
     of in on if it with when unbound parameter argument option flag field value required requires missing invalid
     incorrect wrong empty expired expected unknown unset too failed error permission access command connection unable
     str string int bool boolean bytes optional any instead input authentication denied sorry please provided
-    await new"""
+    await new number signature"""
 )
 _PARSER_WORDS = words("unexpected expected illegal unknown unrecognized unrecognised next last current near stray")
 
@@ -138,7 +138,10 @@ def _bare(text: str, start: int, level: int, name: str, link: str, before: str) 
 def _is_ordinary(glimpse: re.Match[str], level: int, name: str, link: str, before: str) -> bool:
     value, lowered = glimpse[0], name.lower()
     word, after = value.lower().rstrip(".:!?"), glimpse.string[glimpse.end() : glimpse.end() + 1]
-    if word in _NOTHING or is_placeholder(value) or compiled(_CODE).match(value) or value in ("{", "[", "(", "|", ">"):
+    if word in _NOTHING or is_placeholder(value) or value in ("{", "[", "(", "|", ">"):
+        return True
+    # NAME=value is a shell's or an env file's line, where a value that looks like code is still a value.
+    if compiled(_CODE).match(value) and (link != "=" or not name.isupper() or value.startswith(("os.", "process."))):
         return True
     if level == MAYBE_SECRET:
         return not looks_generated(value)
