@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import chain
 from zlib import crc32
 
 from msgspec.structs import replace
@@ -9,10 +11,11 @@ from msgspec.structs import replace
 from twiceshy.projections import history, terms
 from twiceshy.projections.facts import Fact
 from twiceshy.projections.notices import announce
-from twiceshy.projections.tables import Doc, Index, Table
+from twiceshy.projections.tables import SEP, Doc, Index, Table
 from twiceshy.projections.views import Views
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import RuleChanged
+from twiceshy.schemas.limits import MAX_NAME_CHARS
 from twiceshy.schemas.text import one_line
 from twiceshy.schemas.times import DAY, arrival
 
@@ -21,14 +24,16 @@ CATEGORY = "boundary"
 
 _RULE_BONUS = 4
 _MAX_TEXT = 1000
-_MAX_TIMES = 64
+_MAX_TIMES = 32
+_MAX_CANDIDATES = 3
 _MAX_GATES = 200
 
 _SCORES = (
     (20, re.compile(r"\b(?:before|verify|check|confirm|ensure|validate|run|query|read|test|log|write)\b", re.I)),
     (15, re.compile(r"\b(?:never|always|must|should|do\s+not|instead|first)\b", re.I)),
     (10, re.compile(r"\n|[.,;] +\S")),
-    (15, re.compile(r"\w\w\.[A-Za-z][A-Za-z0-9]{0,5}\b|[a-z0-9]_[a-z0-9]")),
+    # One letter on each side of a dot, and then another dot, is an abbreviation such as "e.g.".
+    (15, re.compile(r"(?!\b\w\.\w\.)\w\.(?:[a-z][a-z0-9]{0,9}|[A-Z][A-Z0-9]{0,3})\b|[a-z][0-9]*_[a-z0-9]")),
 )
 
 
@@ -44,17 +49,25 @@ class Rule(Doc, frozen=True):
     retired: bool = False
 
 
+class Candidate(Doc, frozen=True):
+    """A prevention text, and the earliest date at which it was offered."""
+
+    text: str
+    score: int
+    at: int
+
+
 class Pattern(Doc, frozen=True):
     tool: str
     # Of its first occurrence. A pattern that no event named has this for its name.
     signature: str
     before: int = 0
     after: int = 0
-    # Until promotion, the earliest and latest times of occurrence, since events may come out of order.
+    # Until promotion, times of occurrence in order: the earliest, the latest, and any that are not spilled yet.
     times: tuple[int, ...] = ()
-    best_text: str | None = None
-    best_score: int = 0
-    best_at: int = 0
+    spills: int = 0
+    # Best first. The others stand by in case it is refuted.
+    candidates: tuple[Candidate, ...] = ()
     rule: Rule | None = None
     # The date of its latest imported occurrence. Up to then there is no record of what was shown.
     imported_until: int | None = None
@@ -63,6 +76,10 @@ class Pattern(Doc, frozen=True):
     @property
     def advice(self) -> str | None:
         return self.rule.text if self.rule and not self.rule.retired else None
+
+    @property
+    def imported(self) -> bool:
+        return self.imported_until is not None
 
     def has_rule_text(self, text: str) -> bool:
         return self.rule is not None and self.rule.text == _as_rule(text)
@@ -85,6 +102,8 @@ class Gate(Doc, frozen=True):
 
 
 PATTERNS = Table("pattern", Pattern, resets=True)
+# Read only when an event that arrives late promotes a pattern, and must be placed among its occurrences.
+SPILLED_TIMES = Table("spilled-times", tuple[int, ...], resets=True)
 GATES = Table("gates", tuple[Gate, ...], resets=True)
 PROMOTED = Index("promoted", resets=True)
 
@@ -119,6 +138,7 @@ def quality(text: str) -> int:
 
 
 def rule_line(name: str, rule: Rule) -> str:
+    name = one_line(name, MAX_NAME_CHARS)
     if rule.by_person:
         return f"[RULE:{name}] {rule.text}"
     return f"[AUTO:{name}] RECURRING MISTAKE ({rule.seen}x over {rule.days}d): {rule.text}"
@@ -131,9 +151,11 @@ def count(views: Views, fact: Fact, name: str, tool: str, signature: str, preven
     half_lives = max(pattern.half_lives, views.head.half_lives(min(fact.at, arrival(fact.position))))
     if pattern.rule is None:
         times = sorted((*pattern.times, fact.at))
+        spills = pattern.spills
         if len(times) > _MAX_TIMES:
-            del times[_MAX_TIMES // 4]
-        pattern = replace(pattern, before=pattern.before + 1, times=tuple(times), half_lives=half_lives)
+            views.add(SPILLED_TIMES, f"{name}{SEP}{spills}", tuple(times[1:-1]))
+            times, spills = [times[0], times[-1]], spills + 1
+        pattern = replace(pattern, before=pattern.before + 1, times=tuple(times), spills=spills, half_lives=half_lives)
     elif fact.at < pattern.rule.at:
         pattern = replace(pattern, before=pattern.before + 1)
     else:
@@ -152,10 +174,13 @@ def retract(views: Views, name: str, text: str) -> None:
     if pattern is None:
         return
     text = _as_rule(text)
-    if pattern.best_text == text:
-        pattern = replace(pattern, best_text=None, best_score=0)
+    pattern = replace(pattern, candidates=tuple(other for other in pattern.candidates if other.text != text))
     if pattern.rule and pattern.rule.text == text and not pattern.rule.by_person:
-        pattern = replace(pattern, rule=replace(pattern.rule, text=None))
+        good = _good_enough(views, pattern)
+        pattern = replace(pattern, rule=replace(pattern.rule, text=good[0].text if good else None))
+        # A person agreed to block calls with that text, not with whichever comes next.
+        if views.get(GATES, ""):
+            views.put(GATES, "", _other_gates(views, name) or None)
     views.put(PATTERNS, name, pattern)
 
 
@@ -165,7 +190,7 @@ def change(views: Views, fact: Fact, name: str, event: RuleChanged) -> None:
         raise InvalidInput(f"no pattern is named {name!r}")
     rule = pattern.rule
     if event.text and event.action in ("replace", "block"):
-        pattern = pattern if rule else _promote(pattern, fact, fact.at)
+        pattern = pattern if rule else _promote(pattern, fact, None, fact.at, _times(views, name, pattern, fact.at))
         assert pattern.rule is not None
         rule = replace(pattern.rule, text=_as_rule(event.text), by_person=True, retired=False)
     elif event.action == "replace":
@@ -176,7 +201,7 @@ def change(views: Views, fact: Fact, name: str, event: RuleChanged) -> None:
         rule = replace(rule, retired=True)
     views.put(PATTERNS, name, replace(pattern, rule=rule))
     if event.action != "replace":
-        gates = tuple(gate for gate in views.get(GATES, "") or () if gate.pattern != name)
+        gates = _other_gates(views, name)
         if event.action == "block":
             if len(gates) >= _MAX_GATES:
                 raise InvalidInput(f"a namespace can have {_MAX_GATES} blocking rules; unblock one first")
@@ -186,34 +211,57 @@ def change(views: Views, fact: Fact, name: str, event: RuleChanged) -> None:
 
 
 def _considering(views: Views, fact: Fact, name: str, pattern: Pattern, prevention: str | None) -> Pattern:
-    if prevention and (score := quality(prevention[:_MAX_TEXT])) > pattern.best_score:
-        text = _as_rule(prevention)
-        # The earliest text that was good enough dates the promotion.
-        good_since = pattern.best_at if pattern.best_score >= views.policy.promote_score else fact.at
-        pattern = replace(pattern, best_text=text, best_score=score, best_at=min(good_since, fact.at))
-    if pattern.best_text is None:
-        return pattern
-    policy = views.policy
-    if pattern.best_score < policy.promote_score:
+    if prevention and (text := _as_rule(prevention)):
+        pattern = _with_candidate(pattern, Candidate(text, quality(prevention[:_MAX_TEXT]), fact.at))
+    if not pattern.candidates or (pattern.rule and pattern.rule.text) or not (good := _good_enough(views, pattern)):
         return pattern
     if pattern.rule:
-        return pattern if pattern.rule.text else replace(pattern, rule=replace(pattern.rule, text=pattern.best_text))
-    if pattern.before < policy.promote_at:
+        return replace(pattern, rule=replace(pattern.rule, text=good[0].text))
+    if pattern.before < views.policy.promote_at:
         return pattern
-    recurring_since = pattern.times[policy.promote_at - 1] if policy.promote_at <= _MAX_TIMES // 4 else fact.at
-    pattern = _promote(pattern, fact, max(recurring_since, pattern.best_at, fact.at))
+    # Whatever order the events came in, a rule dates from when there were both a text and enough occurrences.
+    at = max(fact.at, min(candidate.at for candidate in good))
+    times = _times(views, name, pattern, at)
+    if at < times[-1]:
+        at = max(at, times[views.policy.promote_at - 1])
+    pattern = _promote(pattern, fact, good[0].text, at, times)
     assert pattern.rule is not None
-    _record(views, fact, name, pattern, "promoted", pattern.best_text or "")
+    _record(views, fact, name, pattern, "promoted", good[0].text)
     announce(views, fact, "promotion", name, rule_line(name, pattern.rule))
     return pattern
 
 
-def _promote(pattern: Pattern, fact: Fact, at: int) -> Pattern:
-    later = len(pattern.times) - bisect_right(pattern.times, at)
-    before = pattern.before - later
-    days = max(1, round((at - pattern.times[0]) / DAY))
-    rule = Rule(pattern.best_text, at, fact.position, before, days)
-    return replace(pattern, rule=rule, before=before, after=later, times=())
+def _with_candidate(pattern: Pattern, new: Candidate) -> Pattern:
+    known = {candidate.text: candidate for candidate in pattern.candidates}
+    if new.text in known and known[new.text].at <= new.at:
+        return pattern
+    # The sort is stable, so of equal texts the one that came first stays ahead.
+    best = sorted((known | {new.text: new}).values(), key=lambda candidate: -candidate.score)
+    return replace(pattern, candidates=tuple(best[:_MAX_CANDIDATES]))
+
+
+def _good_enough(views: Views, pattern: Pattern) -> list[Candidate]:
+    return [candidate for candidate in pattern.candidates if candidate.score >= views.policy.promote_score]
+
+
+def _times(views: Views, name: str, pattern: Pattern, at: int) -> Sequence[int]:
+    """Every time of occurrence if some are later than `at`; else those at hand, which have the first and last."""
+    if at >= pattern.times[-1]:
+        return pattern.times
+    spilled = views.get_many(SPILLED_TIMES, (f"{name}{SEP}{number}" for number in range(pattern.spills)))
+    return sorted(chain(pattern.times, *spilled.values()))
+
+
+def _promote(pattern: Pattern, fact: Fact, text: str | None, at: int, times: Sequence[int]) -> Pattern:
+    earlier = bisect_right(times, at)
+    later = len(times) - earlier
+    days = max(1, round((times[max(0, earlier - 1)] - times[0]) / DAY))
+    rule = Rule(text, at, fact.position, pattern.before - later, days)
+    return replace(pattern, rule=rule, before=rule.seen, after=later, times=())
+
+
+def _other_gates(views: Views, name: str) -> tuple[Gate, ...]:
+    return tuple(gate for gate in views.get(GATES, "") or () if gate.pattern != name)
 
 
 def _as_rule(text: str) -> str:

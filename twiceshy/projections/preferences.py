@@ -79,7 +79,10 @@ def enter(
 ) -> str | None:
     """Enter a pair made by this event and the `earlier` ones. Gives its id, also if it was there already."""
     sides = [prompt.strip(), chosen.text.strip(), rejected.text.strip()]
-    if not all(sides) or sides[1] == sides[2] or (chosen.calls and chosen.calls == rejected.calls):
+    if not all(sides) or sides[1] == sides[2]:
+        return None
+    # As text, since Python takes the arguments 1, 1.0 and true for equal.
+    if chosen.calls and calling(*chosen.calls).text == calling(*rejected.calls).text:
         return None
     key = hashlib.sha256(SEP.join(sides).encode()).hexdigest()[:12]
     if views.get(PAIRS, key):

@@ -1,0 +1,122 @@
+from datetime import datetime
+
+import pytest
+
+from tests.extinction.slips import GOOD, NAME, policy, promotion, report, rule_shown, slip
+from tests.histories import day, failure, given, now, resolve, shown
+from twiceshy.producers.importers.reading import read_paths
+from twiceshy.queries.extinction import extinction, occurrence_times, rates
+from twiceshy.schemas.codec import encode_event
+from twiceshy.schemas.times import to_micros
+
+
+def occurring(before, after, name=NAME, promoted_on=4):
+    earlier = [slip(0, pattern=name)] * (before - 1)
+    return [*earlier, slip(promoted_on, pattern=name, should_have=GOOD), *[slip(5, pattern=name)] * after]
+
+
+def returns(*errors, warned=True):
+    events = []
+    for number, error in enumerate(errors):
+        session = f"{warned}-{number}"
+        events += [rule_shown(session, 5)] * warned + [slip(6, error, session=session)]
+    return events
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "on", "verdict"),
+    [
+        (3, 0, 10.99, "watching"),
+        (3, 0, 11, "extinct"),
+        (3, 1, 10, "watching"),
+        (3, 1, 11, "improving"),
+        (3, 2, 5, "resistant"),
+        (4, 2, 11, "improving"),
+        (4, 3, 11, "resistant"),
+    ],
+)
+def test_verdict(before, after, on, verdict):
+    found = report(*occurring(before, after), on=on)
+    assert (found.before, found.after, found.verdict) == (before, after, verdict)
+    assert (found.diagnosis is None) == (verdict != "resistant")
+
+
+def test_the_policy_sets_the_bar_exactly():
+    assert report(policy(resistant_share=0.29, watch_days=1), *occurring(100, 29), on=5).verdict == "improving"
+    assert report(policy(resistant_share=0.29), *occurring(100, 30)).verdict == "resistant"
+
+
+def test_rates_leave_out_what_is_still_watched_and_what_was_never_promoted():
+    views = given(
+        *occurring(3, 0, "gone"),
+        *occurring(3, 1, "rarer"),
+        *occurring(3, 2, "stubborn"),
+        *occurring(3, 9, "worse"),
+        *occurring(3, 0, "new", promoted_on=29),
+        *[slip(1, pattern="vague")] * 9,
+    )
+    for found in (rates(views, now(30)), extinction(views, now(30))):
+        assert (found.extinction_rate, found.success_rate, found.watching) == (0.25, 0.5, 1)
+
+
+def test_with_nothing_judged_the_rates_are_zero():
+    for views in (given(), given(*promotion())):
+        found = extinction(views, now(5))
+        assert (found.extinction_rate, found.success_rate) == (0.0, 0.0)
+
+
+def test_occurrence_times_are_the_patterns_own_in_order():
+    views = given(*promotion(), slip(1), slip(3, pattern="another"), slip(3, pattern=None))
+    assert [at.isoformat() for at in occurrence_times(views, NAME)] == [day(0), day(1), day(2), day(4)]
+    assert occurrence_times(views, "unknown") == []
+
+
+SAME = "deployed without a test"
+FORMS = ["skipped staging", "pushed straight to main", "ignored a red build"]
+
+
+@pytest.mark.parametrize(
+    ("later", "diagnosis"),
+    [
+        (returns(SAME, SAME, SAME), "pressure point"),
+        (returns(SAME, SAME, SAME, FORMS[0], FORMS[1]), "pressure point"),
+        (returns(FORMS[0], FORMS[0]), "pressure point"),
+        (returns(*FORMS), "morphing"),
+        (returns(*FORMS, *FORMS), "morphing"),
+        (returns(SAME, SAME, warned=False), "never shown"),
+        (returns(*FORMS, warned=False), "never shown"),
+        (returns(SAME) + returns(*[SAME] * 5, warned=False), "never shown"),
+        (returns(SAME, SAME) + returns(*[SAME] * 5, warned=False), "pressure point"),
+        ([slip(6, session="late"), slip(6, session="late"), rule_shown("late", 7)], "never shown"),
+        ([slip(6), slip(7)], "pressure point"),
+    ],
+)
+def test_diagnosis(later, diagnosis):
+    found = report(*promotion(), *later)
+    assert (found.diagnosis, found.rule) == (diagnosis, report(*promotion()).rule)
+    assert found.returns.shown + found.returns.not_shown == found.after
+
+
+def test_a_rule_counts_as_shown_when_it_came_as_the_fix():
+    events = [*[failure(at=day(0))] * 3, resolve(GOOD, at=day(1))]
+    again = [failure(at=day(3), session="s")] * 2
+    assert report(*events, *again).diagnosis == "never shown"
+    assert report(*events, shown("s", "hint", at=day(2)), *again).diagnosis == "pressure point"
+
+
+def test_only_the_imported_part_of_a_history_is_assumed_shown():
+    imported = promotion(imported=True)
+    assert report(*imported, *[slip(6, session="s", imported=True)] * 2).diagnosis == "pressure point"
+    assert report(*imported, *[slip(6, session="s")] * 2).diagnosis == "never shown"
+
+
+def test_the_legacy_ledger(shared_data):
+    views = given(*map(encode_event, read_paths([shared_data / "legacy" / "ledger.csv"]).events))
+    found = extinction(views, to_micros(datetime.fromisoformat("2026-04-19T23:00:00Z")))
+    assert (found.extinct, found.improving, found.resistant, found.watching) == (5, 3, 2, 0)
+    assert (found.extinction_rate, found.success_rate) == (0.5, 0.8)
+    assert {each.pattern: each.diagnosis for each in found.patterns if each.diagnosis} == {
+        "answer-without-verification": "morphing",
+        "deploy-without-e2e-test": "pressure point",
+    }
+    assert "vague-reflection" not in [each.pattern for each in found.patterns]
