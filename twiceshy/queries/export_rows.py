@@ -1,20 +1,34 @@
-"""Pairs as the rows that trainers read."""
+"""Pairs as the rows that trainers read, written so that `datasets.load_dataset("json")` gives them back unchanged."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from twiceshy.projections.preferences import Action, Pair
 from twiceshy.schemas.events import Call
+from twiceshy.schemas.text import args_text
 
 FORMATS = ("dpo", "dpo-chat", "kto")
 
 Row = dict[str, Any]
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d(?::?\d\d)?)?)?")
+
 
 def rows_of(format: str, pairs: Mapping[str, Pair]) -> tuple[list[Row], list[str]]:
     """The rows, and warnings about them."""
     make = {"dpo": _dpo, "dpo-chat": _chat, "kto": _kto}[format]
-    return [row | _origin(key, pair) for key, pair in pairs.items() for row in make(pair)], []
+    rows = [row | _origin(key, pair) for key, pair in pairs.items() for row in make(pair)]
+    warnings: list[str] = []
+    if format == "dpo-chat":
+        _keep_messages_whole(rows)
+        warnings += _number_warnings(pairs, rows)
+    if dated := [column for column in ("prompt", "chosen", "rejected", "completion") if _read_as_dates(rows, column)]:
+        warnings.append(
+            f"With so few pairs, `datasets` takes the dates in {' and '.join(dated)} for timestamps. "
+            "Give `load_dataset` the features, or export again when there are more pairs."
+        )
+    return rows, warnings
 
 
 def _origin(key: str, pair: Pair) -> Row:
@@ -34,10 +48,11 @@ def _kto(pair: Pair) -> list[Row]:
 
 
 def _chat(pair: Pair) -> list[Row]:
+    chosen, rejected = _message(pair.chosen), _message(pair.rejected)
     # A call that lost to plain text would teach a model to stop calling tools, so it is given as text too.
-    rejected = pair.rejected if pair.chosen.calls else Action(pair.rejected.text)
-    prompt = [{"role": "user", "content": pair.prompt}]
-    return [{"prompt": prompt, "chosen": [_message(pair.chosen)], "rejected": [_message(rejected)]}]
+    if not pair.chosen.calls or _has_unloadable_number(pair) or args_text(chosen) == args_text(rejected):
+        chosen, rejected = _message(Action(pair.chosen.text)), _message(Action(pair.rejected.text))
+    return [{"prompt": [{"role": "user", "content": pair.prompt}], "chosen": [chosen], "rejected": [rejected]}]
 
 
 def _message(action: Action) -> Row:
@@ -50,3 +65,54 @@ def _tool_call(call: Call) -> Row:
     # Chat templates take arguments as an object only.
     arguments = call.args if isinstance(call.args, dict) else {} if call.args is None else {"input": call.args}
     return {"type": "function", "function": {"name": call.tool, "arguments": arguments}}
+
+
+def _keep_messages_whole(rows: list[Row]) -> None:
+    """Make the loader keep each message as the JSON that it is.
+
+    It does so only if the messages in its first 10 MB differ in their keys. Otherwise it fixes a type for each
+    argument, and then adds nulls, turns "80" into 80, or fails on a later row. A weight of 1 changes nothing else.
+    """
+    for side in ("chosen", "rejected") if len(rows) > 1 else ():
+        first, second = rows[0][side][0], rows[1][side][0]
+        if first.keys() == second.keys() and any("tool_calls" in row[side][0] for row in rows):
+            first["weight"] = 1
+
+
+def _has_unloadable_number(pair: Pair) -> bool:
+    """The loader refuses a whole file for an integer past 64 bits, and cuts fractions off at ten places."""
+    return any(
+        not -(2**63) <= value < 2**63
+        if isinstance(value, int)
+        else isinstance(value, float) and round(value, 10) != value
+        for call in (*pair.chosen.calls, *pair.rejected.calls)
+        for value in _leaves(call.args)
+    )
+
+
+def _number_warnings(pairs: Mapping[str, Pair], rows: list[Row]) -> Iterator[str]:
+    if as_text := sum(bool(pair.chosen.calls) and _has_unloadable_number(pair) for pair in pairs.values()):
+        yield f"{as_text:,} pair(s) give their calls as text: `datasets` cannot load a number in their arguments."
+    # Halves and quarters are exact in binary, so no parser gets them wrong.
+    if inexact := sum(any(isinstance(value, float) and value % 0.25 for value in _leaves(row)) for row in rows):
+        yield (
+            f"{inexact:,} pair(s) have a fraction among their arguments, whose last digit `datasets` may change "
+            "(0.3 to 0.30000000000000004). The dpo and kto formats keep it as text."
+        )
+
+
+def _read_as_dates(rows: list[Row], column: str) -> bool:
+    """Arrow makes timestamps of a field that holds nothing but dates."""
+    cells = [row[column] for row in rows if column in row]
+    if len(cells) > 1 and any(isinstance(cell, list) and "tool_calls" in cell[0] for cell in cells):
+        return False  # These messages are kept whole.
+    dated = (any(isinstance(value, str) and _DATE.fullmatch(value) for value in _leaves(cell)) for cell in cells)
+    return bool(cells) and all(dated)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
