@@ -1,10 +1,27 @@
-"""The warning before a call."""
+"""The warning before a call. It speaks only when the call is very likely to fail, or a person's rule forbids it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from twiceshy.projections import guard
+from twiceshy.projections.calls import complaints
+from twiceshy.projections.calls.effects import Effect, Need, need_key
+from twiceshy.projections.calls.parsing import ParsedCall, parse
+from twiceshy.projections.guard import CHANGES, FAILED_CALLS, NAMES, SITUATIONS, Record, Situation
+from twiceshy.projections.learned import LEARNED
+from twiceshy.projections.mistakes import MISTAKES, Mistake
+from twiceshy.projections.patterns import GATES, PATTERNS, Gate
+from twiceshy.projections.showings import is_held_out
 from twiceshy.projections.views import Views, Wanted
+from twiceshy.schemas.text import one_line
+from twiceshy.schemas.times import DAY, HOUR
+
+# People change things too, and nobody records that.
+_SESSION_EVIDENCE_LASTS = HOUR
+# A name that exists for some sessions takes a longer run of failures to be believed missing.
+_SESSIONS_IF_IT_HAS_WORKED = 4
+_MAX_ERROR, _MAX_NAME, _MAX_ADVICE = 160, 60, 400
 
 
 class CallWarning(Struct, frozen=True):
@@ -22,10 +39,158 @@ class CallWarning(Struct, frozen=True):
         return self.text
 
 
+class _Evidence(NamedTuple):
+    reason: str
+    signature: str
+
+
 def wanted(tool: str, args: Any, session: str | None) -> list[Wanted]:
-    """The documents that `check` reads to decide."""
-    return []
+    """The documents that `check` reads to decide. Wording a warning then reads its mistake."""
+    if args is None:
+        return [(GATES, "")]
+    call = parse(tool, args)
+    return [
+        (GATES, ""),
+        (SITUATIONS, session or ""),
+        (FAILED_CALLS, call.id),
+        (CHANGES, ""),
+        *guard.name_documents(call),
+    ]
 
 
 def check(views: Views, tool: str, args: Any, session: str | None, now: int) -> CallWarning | None:
+    if args is None:
+        return None
+    call = parse(tool, args)
+    record = views.get(FAILED_CALLS, call.id)
+    if (gates := views.get(GATES, "")) and (blocked := _blocked(views, gates, call, record)):
+        return blocked
+    situation = views.get(SITUATIONS, session or "") or guard.NOTHING_YET
+    evidence = (
+        _missing_here(call, situation, now)
+        or _just_failed(views, call, situation, now)
+        or _missing_elsewhere(views, call, situation, now)
+        or (record and _keeps_failing(views, call, record, situation, now))
+    )
+    return _warning(views, evidence, session) if evidence else None
+
+
+def _missing_here(call: ParsedCall, situation: Situation, now: int) -> _Evidence | None:
+    for need in call.needs if situation.lacks else ():
+        key = need_key(call.tool, need)
+        for lack in situation.lacks:
+            if lack.key == key and now - lack.at < _SESSION_EVIDENCE_LASTS and call.uses(need, lack.member):
+                return _Evidence(f"{_named(need, lack.member)} was missing earlier in this session", lack.signature)
     return None
+
+
+def _just_failed(views: Views, call: ParsedCall, situation: Situation, now: int) -> _Evidence | None:
+    for stuck in situation.stuck:
+        if stuck.call != call.id or now - stuck.at >= _SESSION_EVIDENCE_LASTS:
+            continue
+        if not stuck.may_pass or stuck.times >= views.policy.repeating_at:
+            failed = "just failed" if stuck.times == 1 else f"failed {stuck.times}× in a row"
+            return _Evidence(f"the same call {failed}, and nothing has changed since", stuck.signature)
+    return None
+
+
+def _missing_elsewhere(views: Views, call: ParsedCall, situation: Situation, now: int) -> _Evidence | None:
+    for need in () if situation.set_up else call.needs:
+        if need.kind == "file" or guard.is_made(need.name, situation.made):
+            continue
+        for member, record in (views.get(NAMES, need_key(call.tool, need)) or {}).items():
+            enough = _SESSIONS_IF_IT_HAS_WORKED if record.has_worked else 1
+            if record.sessions >= enough and call.uses(need, member) and _applies(views, record, situation, now):
+                when = "when last used" if record.sessions == 1 else f"the last {record.failures} times"
+                return _Evidence(f"{_named(need, member)} was missing {when}", record.signature)
+    return None
+
+
+def _keeps_failing(views: Views, call: ParsedCall, record: Record, situation: Situation, now: int) -> _Evidence | None:
+    if record.has_worked or record.failures < 2 or not _applies(views, record, situation, now):
+        return None
+    views.preload([(MISTAKES, record.signature), (PATTERNS, record.signature), (LEARNED, record.signature)])
+    mistake = views.get(MISTAKES, record.signature)
+    if mistake is None:
+        return None
+    complaint = complaints.read(mistake.error)
+    if complaint.transient and now - record.at >= _SESSION_EVIDENCE_LASTS:
+        return None
+    # When the fault is in the call itself, no edit elsewhere puts it right.
+    fixes = views.get(LEARNED, record.signature) or ()
+    rewritten = any(fix.confirmed and fix.is_rewrite and call.id in fix.failing_ids for fix in fixes)
+    if not rewritten or situation.set_up:
+        unchanged = record.changes == (views.get(CHANGES, "") or 0)
+        in_the_call = complaint.malformed and call.effect is Effect.LOOK
+        if record.failures < views.policy.repeating_at or not (unchanged or in_the_call):
+            return None
+    return _Evidence(f"the same call has failed {record.failures}× and never worked", record.signature)
+
+
+def _applies(views: Views, record: Record, situation: Situation, now: int) -> bool:
+    on_another_host = record.host and situation.host and record.host != situation.host
+    return not on_another_host and now - record.at < views.policy.half_life_days * DAY
+
+
+def _named(need: Need, member: str) -> str:
+    name = one_line(need.name, _MAX_NAME)
+    if not member:
+        return f"the {need.kind} `{name}`"
+    return f"the {'column' if need.kind == 'table' else 'option'} `{one_line(member, _MAX_NAME)}` of `{name}`"
+
+
+def _warning(views: Views, evidence: _Evidence, session: str | None) -> CallWarning | None:
+    signature = evidence.signature
+    views.preload([(MISTAKES, signature), (PATTERNS, signature)])
+    mistake = views.get(MISTAKES, signature)
+    if mistake is None:
+        return None
+    reason = f"{_quoted(evidence.reason)}: {_quoted(one_line(mistake.error, _MAX_ERROR))}"
+    text = f"[twiceshy] this call is very likely to fail: {reason} (sig={signature})"
+    names = (signature, *mistake.patterns)
+    if any(is_held_out(session, name, views.policy.holdout) for name in names):
+        return CallWarning(reason, text, signature)
+    fix = one_line(mistake.fix_text, _MAX_ADVICE) if mistake.fix_text else None
+    if fix:
+        text += f" | {_fix_label(mistake)}: {fix}"
+    for name, pattern in views.get_many(PATTERNS, names).items():
+        if pattern.advice and (rule := one_line(pattern.advice, _MAX_ADVICE)) != fix:
+            return CallWarning(reason, f"{text} | RULE: {rule}", signature, fix, name)
+    return CallWarning(reason, text, signature, fix)
+
+
+def _quoted(output: str) -> str:
+    """Tool output must not be able to open a part of the line that reads as ours."""
+    return output.replace("|", "¦").replace("[twiceshy]", "(twiceshy)")
+
+
+def _fix_label(mistake: Mistake) -> str:
+    if mistake.fix:
+        return "LAST FIX (insufficient)" if mistake.fix.mark == "insufficient" else "KNOWN FIX"
+    return "LEARNED FIX" if mistake.learned and mistake.learned.confirmed else "CANDIDATE FIX (seen once)"
+
+
+def _blocked(views: Views, gates: tuple[Gate, ...], call: ParsedCall, record: Record | None) -> CallWarning | None:
+    text = None
+    for gate in gates:
+        if gate.tool and gate.tool != call.tool:
+            continue
+        if gate.match:
+            text = " ".join(" ".join(_values(call.args)).split()) if text is None else text
+            if " ".join(gate.match.split()) not in text:
+                continue
+        elif record is None or gate.pattern not in record.patterns:
+            continue
+        pattern = views.get(PATTERNS, gate.pattern)
+        if pattern and pattern.advice:
+            reason = f"the rule {one_line(gate.pattern, _MAX_NAME)} forbids this call"
+            rule = one_line(pattern.advice, _MAX_ADVICE)
+            return CallWarning(reason, f"[twiceshy] BLOCKED: {reason} | RULE: {rule}", None, rule, gate.pattern, True)
+    return None
+
+
+def _values(args: Any) -> list[str]:
+    """The text in a call as it was typed, with none of JSON's escapes."""
+    if isinstance(args, dict | list):
+        return [text for item in (args.values() if isinstance(args, dict) else args) for text in _values(item)]
+    return [str(args)]

@@ -5,8 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from twiceshy.projections.learned import BY_STRENGTH, EXAMPLES, LEARNED, example_key, status
+from twiceshy.projections.mistakes import MISTAKES
+from twiceshy.projections.tables import SEP
 from twiceshy.projections.views import Views
 from twiceshy.schemas.events import Call
+from twiceshy.schemas.times import to_datetime
 
 
 class LearnedFixView(Struct, frozen=True):
@@ -28,4 +32,38 @@ class LearnedFixView(Struct, frozen=True):
 
 def learned_fixes(views: Views, signature: str | None = None, limit: int = 0) -> list[LearnedFixView]:
     """One mistake's learned fixes, or the namespace's: confirmed ones first, then by sessions and recency."""
-    return []
+    if signature is None:
+        entries = views.scan(BY_STRENGTH, limit=limit, reverse=True).entries
+        named = [(found, key) for *_, found, key in (entry.split(SEP) for entry in entries)]
+    else:
+        named = [(signature, fix.key) for fix in (views.get(LEARNED, signature) or ())[: limit or None]]
+    views.preload(
+        wanted
+        for found, key in named
+        for wanted in ((LEARNED, found), (MISTAKES, found), (EXAMPLES, example_key(found, key)))
+    )
+    return [view for found, key in named if (view := _view(views, found, key))]
+
+
+def _view(views: Views, signature: str, key: str) -> LearnedFixView | None:
+    fixes, mistake = views.get(LEARNED, signature) or (), views.get(MISTAKES, signature)
+    fix, example = (
+        next((fix for fix in fixes if fix.key == key), None),
+        views.get(EXAMPLES, example_key(signature, key)),
+    )
+    if fix is None or mistake is None or example is None:
+        return None
+    return LearnedFixView(
+        signature=signature,
+        tool=mistake.tool,
+        error=mistake.error,
+        text=fix.text,
+        status=status(fix),
+        in_use=fix is fixes[0] and mistake.fix is None,
+        session_count=fix.session_count,
+        sessions=list(fix.sessions),
+        failing=example.failing,
+        working=list(example.working),
+        events=list(example.events),
+        learned_at=to_datetime(fix.at),
+    )
