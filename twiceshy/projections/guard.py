@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from twiceshy.projections.calls import complaints
 from twiceshy.projections.calls.effects import Effect, Kind, Need, need_key
-from twiceshy.projections.calls.parsing import ParsedCall, parse
+from twiceshy.projections.calls.parsing import ParsedCall, call_of
 from twiceshy.projections.facts import Fact
 from twiceshy.projections.mistakes import MISTAKES
 from twiceshy.projections.tables import SEP, Doc, Table
@@ -93,7 +93,7 @@ def wanted(fact: Fact, event: Failure | Success) -> list[Wanted]:
     failed = isinstance(event, Failure)
     if failed and event.args is None:
         return []
-    call = parse(event.tool, event.args)
+    call = call_of(event)
     found: list[Wanted] = [(SITUATIONS, event.session or ""), (FAILED_CALLS, call.id), (CHANGES, "")]
     if not failed or (fact.sighting and complaints.read(fact.sighting.text).kind):
         found += name_documents(call)
@@ -105,11 +105,12 @@ def wanted(fact: Fact, event: Failure | Success) -> list[Wanted]:
 def on_failure(views: Views, fact: Fact, event: Failure) -> None:
     if event.args is None:
         return
-    call, session, seen = parse(event.tool, event.args), event.session or "", fact.sighting
+    call, session, seen = call_of(event), event.session or "", fact.sighting
     situation = views.get(SITUATIONS, session) or NOTHING_YET
     times = 1
     for item in situation.stuck:
-        times += item.times if item.call == call.id else 0
+        if item.call == call.id:
+            times += item.times
     partly_done = call.effect >= Effect.WRITE and len(call.commands) > 1
     if partly_done:
         # The edit in `edit && test` stands even though the test failed.
@@ -140,7 +141,7 @@ def on_failure(views: Views, fact: Fact, event: Failure) -> None:
 
 
 def on_success(views: Views, fact: Fact, event: Success) -> None:
-    call, session = parse(event.tool, event.args), event.session or ""
+    call, session = call_of(event), event.session or ""
     situation = before = views.get(SITUATIONS, session) or NOTHING_YET
     record = views.get(FAILED_CALLS, call.id)
     if record and record.failures and record.at <= fact.at:

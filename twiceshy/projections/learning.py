@@ -5,7 +5,7 @@ from typing import Any
 from twiceshy.projections import learned
 from twiceshy.projections.calls import complaints, rewrites, steps
 from twiceshy.projections.calls.effects import Effect, need_key
-from twiceshy.projections.calls.parsing import ParsedCall, parse
+from twiceshy.projections.calls.parsing import ParsedCall, call_of, parse
 from twiceshy.projections.conversations import REQUESTS
 from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import Sighting
@@ -71,7 +71,7 @@ def wanted(fact: Fact, event: Failure | Success) -> list[Wanted]:
         return [(TRAILS, event.session)]
     if event.args is None or fact.sighting is None:
         return []
-    marks = _marks(parse(event.tool, event.args), fact.sighting)
+    marks = _marks(call_of(event), fact.sighting)
     return [(TRAILS, event.session), (LEARNED, fact.sighting.signature), *[(FIXED_BY_CALL, mark) for mark in marks]]
 
 
@@ -79,7 +79,7 @@ def on_failure(views: Views, fact: Fact, event: Failure) -> None:
     session, seen = event.session, fact.sighting
     if not session or seen is None or event.args is None:
         return
-    call, trail = parse(event.tool, event.args), views.get(TRAILS, session) or _NO_TRAIL
+    call, trail = call_of(event), views.get(TRAILS, session) or _NO_TRAIL
     mistake = views.get(MISTAKES, seen.signature)
     fixed: tuple[str, ...] = ()
     for mark in _marks(call, seen):
@@ -95,7 +95,7 @@ def on_failure(views: Views, fact: Fact, event: Failure) -> None:
 def on_success(views: Views, fact: Fact, event: Success) -> None:
     if not (session := event.session):
         return
-    call, trail = parse(event.tool, event.args), views.get(TRAILS, session) or _NO_TRAIL
+    call, trail = call_of(event), views.get(TRAILS, session) or _NO_TRAIL
     # A step that sets something up is kept in any case: it may be a fix applied in advance.
     if not trail.failures and call.effect is not Effect.SETUP:
         return

@@ -76,6 +76,7 @@ def read(error: str) -> Complaint:
     return Complaint(None, "", transient, malformed, _ASKS_FOR_A_LOOK.search(lowered) is not None)
 
 
+@lru_cache(maxsize=64)
 def lack(complaint: Complaint, call: ParsedCall) -> tuple[Need, str] | None:
     """What the call relied on and the error says is missing: a need, and its column or option if only that is."""
     kind, name = complaint.kind, complaint.name

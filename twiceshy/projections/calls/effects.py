@@ -3,7 +3,9 @@
 import re
 from enum import IntEnum
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from twiceshy.projections.tables import SEP
 
@@ -19,7 +21,7 @@ class Effect(IntEnum):
     SETUP = 3
 
 
-class Need(NamedTuple):
+class Need(Struct, frozen=True, gc=False):
     """Something without which a call fails. `within` is the interpreter of a module."""
 
     kind: Kind

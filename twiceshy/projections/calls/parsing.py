@@ -8,6 +8,7 @@ from msgspec import json
 
 from twiceshy.projections.calls import shell, sql
 from twiceshy.projections.calls.effects import Effect, Need, effect_of_name
+from twiceshy.schemas.events import Failure, Success
 from twiceshy.schemas.text import args_text
 
 MAX_NEEDS = 8
@@ -49,8 +50,10 @@ class ParsedCall:
     @property
     def needs(self) -> list[Need]:
         if self._needs is None:
-            found = [need for need in dict.fromkeys(self._find_needs()) if len(need.name) <= _MAX_NAME_CHARS]
-            self._needs = found[:MAX_NEEDS]
+            found = self._find_needs()
+            if len(found) > 1 or self.size > _MAX_NAME_CHARS:
+                found = [need for need in dict.fromkeys(found) if len(need.name) <= _MAX_NAME_CHARS][:MAX_NEEDS]
+            self._needs = found
         return self._needs
 
     @property
@@ -71,7 +74,7 @@ class ParsedCall:
         paths = [self.path] if self.path else []
         for command in self.commands:
             paths += command.written
-            if not command.written and shell.effect(command) is Effect.WRITE:
+            if not command.written and command.effect is Effect.WRITE:
                 paths += command.words[-1:]
         return [path[-_MAX_NAME_CHARS:] for path in paths[:MAX_NEEDS]]
 
@@ -92,7 +95,7 @@ class ParsedCall:
             return Effect.UNKNOWN
         self.language = "shell"
         self.commands = shell.split(body) or []
-        return max(map(shell.effect, self.commands), default=Effect.UNKNOWN)
+        return max([command.effect for command in self.commands]) if self.commands else Effect.UNKNOWN
 
     def _find_needs(self) -> list[Need]:
         if self.language == "shell":
@@ -111,6 +114,7 @@ class ParsedCall:
 
 class _Cache(dict[tuple[str, str, bool], ParsedCall]):
     chars = 0
+    latest: tuple[Failure | Success, ParsedCall] | None = None
 
 
 _cache = _Cache()
@@ -131,6 +135,14 @@ def parse(tool: str, args: Any) -> ParsedCall:
         call = _cache[key] = ParsedCall(tool, args if text is args or args is None else json.decode(text), text)
         _cache.chars += len(text) + _ENTRY_CHARS
     return call
+
+
+def call_of(event: Failure | Success) -> ParsedCall:
+    """`parse` for the folds, which ask about one event in turn and need not each encode its arguments."""
+    latest = _cache.latest
+    if latest is None or latest[0] is not event:
+        latest = _cache.latest = event, parse(event.tool, event.args)
+    return latest[1]
 
 
 def _body(args: Any) -> tuple[str, str]:

@@ -1,7 +1,9 @@
 """Enough of the shell's grammar to tell which programs a command line runs, and what they do."""
 
 import re
-from typing import NamedTuple
+from functools import lru_cache
+
+from msgspec import Struct
 
 from twiceshy.projections.calls.effects import Effect, Need, effect_of_name, words
 
@@ -37,17 +39,15 @@ _WRITING_ACTIONS = words("add apply checkout switch restore stash pull fetch mer
 _WRITING_OPTIONS = ("-i", "--in-place", "-delete", "-exec")
 
 
-class Command(NamedTuple):
-    """One simple command. `decides`: if it fails, so does the whole line."""
+class Command(Struct, frozen=True, gc=False):
+    """One simple command. `words` start with the program. `decides`: if it fails, so does the whole line."""
 
     prefix: list[str]
+    program: str
     words: list[str]
     written: list[str]
     decides: bool
-
-    @property
-    def program(self) -> str:
-        return self.words[0] if self.words else ""
+    effect: Effect
 
 
 def split(line: str) -> list[Command] | None:
@@ -82,15 +82,16 @@ def split(line: str) -> list[Command] | None:
     return _commands(parts)
 
 
-def effect(command: Command) -> Effect:
-    program, rest = command.program.rpartition("/")[2], command.words[1:5]
+def _effect(plain: list[str], written: list[str]) -> Effect:
+    path, rest = plain[0] if plain else "", plain[1:5]
+    program = path.rpartition("/")[2]
     if program in _READERS:
-        edits = program in ("sed", "find") and any(word.startswith(_WRITING_OPTIONS) for word in command.words)
-        return Effect.WRITE if edits or command.written else Effect.LOOK
+        edits = program in ("sed", "find") and any(word.startswith(_WRITING_OPTIONS) for word in plain)
+        return Effect.WRITE if edits or written else Effect.LOOK
     if program in _WRITERS:
         return Effect.WRITE
     if program in _MANAGERS and rest and rest[0] in _READING_ACTIONS:
-        return Effect.WRITE if command.written else Effect.LOOK
+        return Effect.WRITE if written else Effect.LOOK
     if program == "git":
         return Effect.WRITE if _WRITING_ACTIONS.intersection(rest) else Effect.UNKNOWN
     if program in _SETTERS or not _SETUP_ACTIONS.isdisjoint(rest):
@@ -99,7 +100,7 @@ def effect(command: Command) -> Effect:
         return Effect.SETUP
     if program == "make":
         return Effect.UNKNOWN if rest and rest[0] in ("test", "check", "lint") else Effect.SETUP
-    script = rest[0] if rest and _interprets(program) else program if "/" in command.program else ""
+    script = rest[0] if rest and _interprets(program) else program if "/" in path else ""
     return Effect.SETUP if script and _sets_up(script) else Effect.UNKNOWN
 
 
@@ -109,21 +110,20 @@ def needs(commands: list[Command]) -> list[Need]:
     moved = changed = False
     for command in commands:
         program = command.program
-        if any("PATH=" in word for word in command.prefix):
+        if command.prefix and any("PATH=" in word for word in command.prefix):
             break
         if command.decides and program:
-            found += (Need("command", word) for word in command.prefix if word in _WRAPPERS)
+            if command.prefix:
+                found += [Need("command", word) for word in command.prefix if word in _WRAPPERS]
             if "/" not in program and "$" not in program:
                 found.append(Need("command", program))
-            if not changed:
+            if not changed and _interprets(program):
                 found += _modules(command)
-            if not changed and not moved:
-                found += (Need("file", path) for path in _files(command))
-        if command is not commands[-1]:
-            does = effect(command)
-            if does is Effect.SETUP:
-                break
-            moved, changed = moved or does is not Effect.LOOK, changed or does is Effect.WRITE
+            if not changed and not moved and (paths := _files(command)):
+                found += [Need("file", path) for path in paths]
+        if command.effect is Effect.SETUP:
+            break
+        moved, changed = moved or command.effect is not Effect.LOOK, changed or command.effect is Effect.WRITE
     return found
 
 
@@ -147,6 +147,7 @@ def is_python(program: str) -> bool:
     return program.rpartition("/")[2].startswith("python")
 
 
+@lru_cache(maxsize=1024)
 def _interprets(program: str) -> bool:
     return is_python(program) or program in ("node", "bash", "sh", "ruby")
 
@@ -191,7 +192,8 @@ def _command(plain: list[str], written: list[str], decides: bool) -> Command:
         if not ("=" in word or word in _WRAPPERS or (start and (word[:1] == "-" or word[:1].isdigit()))):
             break
         start += 1
-    return Command(plain[:start], plain[start:], written, decides)
+    rest = plain[start:]
+    return Command(plain[:start], rest[0] if rest else "", rest, written, decides, _effect(rest, written))
 
 
 def _without_here_documents(line: str) -> str:
