@@ -6,7 +6,7 @@ from typing import Any
 
 import re2
 
-from twiceshy.fingerprint.signature import Fingerprint, fingerprint, fingerprint_prose, sign
+from twiceshy.fingerprint.signature import Fingerprint, fingerprint_prose, fingerprint_redacted, sign
 from twiceshy.projections.tables import Doc
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import (
@@ -57,7 +57,9 @@ class Grouping(Doc, frozen=True):
         if isinstance(event, Failure):
             tool, source, raw = event.tool, event.source, event.error
             base = (
-                fingerprint_prose(tool, raw) if source == "model" and raw else fingerprint(tool, raw, event.exit_code)
+                fingerprint_prose(tool, raw)
+                if source == "model" and raw
+                else fingerprint_redacted(tool, raw, event.exit_code)
             )
         elif isinstance(event, Correction):
             tool, source, raw = ANSWER_TOOL, "correction", event.message
@@ -68,7 +70,7 @@ class Grouping(Doc, frozen=True):
             base = fingerprint_prose(tool, f"REFUTED: {raw}")
         elif isinstance(event, Attempt) and event.error is not None:
             tool, source, raw = event.tool or TASK_TOOL, "attempt", event.error
-            base = fingerprint_prose(tool, raw) if event.silent else fingerprint(tool, raw)
+            base = fingerprint_prose(tool, raw) if event.silent else fingerprint_redacted(tool, raw, None)
         else:
             return None
         if isinstance(event, Failure | Correction) and event.fingerprint:

@@ -33,15 +33,13 @@ class Alias(Doc, frozen=True):
 
 MOMENTS = Table("moment", Moment)
 ALIASES = Table("alias", Alias)
-UNANCHORED = Table("unanchored", str)
 
 # Entries of both timelines end in: time, kind, the moment's key.
 TIMELINE = Index("t")
 PATTERN_TIMELINE = Index("pt")
 MEMBERS = Index("members")
-# A later release reads these two from this release's views, so their format never changes: signature, anchor.
+# A later release reads this from this release's views, so its format never changes: signature, anchor.
 SIGNATURES = Index("signatures")
-NEED_ANCHORS = Index("need-anchors")
 
 OCCURRENCES = ("failure", "regression")
 
@@ -66,11 +64,6 @@ def _by_target(key: str, alias: Alias) -> tuple[str]:
 @ALIASES.index(SIGNATURES)
 def _alias_anchor(key: str, alias: Alias) -> tuple[str]:
     return (f"{key}{SEP}{alias.anchor}",)
-
-
-@UNANCHORED.index(NEED_ANCHORS)
-def _missing_anchor(key: str, anchor: str) -> tuple[str]:
-    return (f"{key}{SEP}{anchor}",)
 
 
 def record_occurrence(views: Views, fact: Fact, seen: Sighting, kind: Kind, note: str | None) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from twiceshy.projections import terms
 from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import Grouping, Sighting
-from twiceshy.projections.history import ALIASES, MOMENTS, SIGNATURES, UNANCHORED
+from twiceshy.projections.history import ALIASES, MOMENTS, SIGNATURES
 from twiceshy.projections.tables import SEP, Doc, Index, Table, sortable
 from twiceshy.projections.views import Views
 from twiceshy.schemas.clipping import clip
@@ -141,15 +141,10 @@ def locate(views: Views, grouping: Grouping, signature: str, anchor: str | None)
     moment = views.get(MOMENTS, position) if position else None
     if moment:
         return moment.signature if views.get(MISTAKES, moment.signature) else None
-    if mistake := views.get(MISTAKES, signature):
-        found, position = signature, mistake.anchor
-    elif (alias := views.get(ALIASES, signature)) and views.get(MISTAKES, alias.signature):
-        found, position = alias.signature, alias.anchor
-    else:
-        return None
-    if position:
-        views.put(UNANCHORED, signature, position)
-    return found
+    if views.get(MISTAKES, signature):
+        return signature
+    alias = views.get(ALIASES, signature)
+    return alias.signature if alias and views.get(MISTAKES, alias.signature) else None
 
 
 def count(views: Views, fact: Fact, seen: Sighting, prompt: str | None, drift: str | None) -> Mistake:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 
 from twiceshy.projections.tables import Doc, Index, Table
+from twiceshy.schemas.errors import ViewsDamaged
 from twiceshy.schemas.policy import Policy
 from twiceshy.schemas.storage import START, Changes, Entry, Found, Scan, Source
 from twiceshy.schemas.times import DAY
@@ -111,8 +112,11 @@ class Views:
     def fill(self, wanted: Sequence[Wanted], values: Sequence[bytes | None]) -> None:
         docs = self._docs
         self.weight += _OVERHEAD_BYTES * len(wanted) + sum(map(len, filter(None, values)))
-        for (table, key), raw in zip(wanted, values, strict=True):
-            docs[table][key] = None if raw is None else table.decode(raw)
+        try:
+            for (table, key), raw in zip(wanted, values, strict=True):
+                docs[table][key] = None if raw is None else table.decode(raw)
+        except msgspec.DecodeError as error:
+            raise ViewsDamaged(error) from error
 
     def scan(self, index: Index, prefix: str = "", *, limit: int = 0, offset: int = 0, reverse: bool = False) -> Found:
         return self.source.scan([Scan(index.prefix(self.head.era) + prefix, limit, offset, reverse)])[0]

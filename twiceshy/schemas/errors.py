@@ -25,9 +25,16 @@ class StoreRefused(StoreError):
     """This client's rights do not allow the command."""
 
 
-class NoServer(TwiceshyError):
+class NoServer(StoreUnavailable):
     """No URL was given and there is no server binary to start a private store with."""
 
 
-class HistoryIncomplete(TwiceshyError):
+class HistoryIncomplete(StoreError):
     """Part of the log is gone, so a replay would give wrong answers."""
+
+
+class ViewsDamaged(StoreError):
+    """The stored views cannot be read. The log can make them again."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"The views are damaged ({cause}). Run `twiceshy replay --rebuild`.")

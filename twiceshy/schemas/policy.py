@@ -9,7 +9,7 @@ from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import Count, Name, Share
 
 
-class Policy(Struct, frozen=True, forbid_unknown_fields=True):
+class Policy(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     repeating_at: Count = 3
     half_life_days: Count = 30
     drift_hours: Count = 24

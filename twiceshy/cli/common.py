@@ -1,0 +1,108 @@
+"""What the commands share: options, opening the memory, and output. Results go to stdout, all else to stderr."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from twiceshy.schemas.text import one_line
+from twiceshy.sdk.memory import Memory
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+At = Annotated[str | None, typer.Option("--at", metavar="TIME", help="Answer from the events dated up to then.")]
+KnownAt = Annotated[
+    str | None, typer.Option("--known-at", metavar="TIME", help="Answer from the events that had arrived by then.")
+]
+Limit = Annotated[int, typer.Option("--limit", min=0, help="At most this many; 0 means no limit.")]
+Session = Annotated[str | None, typer.Option("--session", help="The agent's session.")]
+Signature = Annotated[str, typer.Argument(metavar="SIG", help="A signature, or the start of one.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+
+_PIPE_WIDTH = 160
+_WORTH_A_BAR = 2000
+
+
+@contextmanager
+def open_memory(*, catch_up: bool = True, url: str | None = None, namespace: str | None = None) -> Iterator[Memory]:
+    """A memory that waits as long as it takes and fails loudly. A long catch-up shows a bar."""
+    with Memory(url, namespace, deadline=None) as memory:
+        if catch_up and (behind := memory.status()).lag > _WORTH_A_BAR:
+            with progress("Catching up", behind.events) as advance:
+                memory.engine.catch_up(advance)
+        yield memory
+
+
+@contextmanager
+def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal. It yields a function that takes how much is done."""
+    errors = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=errors, transient=True, disable=not errors.is_terminal, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def console() -> Console:
+    """Markup is off, since most of what is printed is somebody's output."""
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """Print a result, unwrapped and without control characters."""
+    lines = ("".join(char if char.isprintable() else " " for char in line) for line in text.split("\n"))
+    console().print("\n".join(lines), style=style, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    print("\n".join(one_line(line, 2000) for line in text.split("\n")), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+    sys.stdout.flush()
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, empty: str = "Nothing yet.") -> None:
+    """Numbers align right, and only columns of long text wrap."""
+    rows = list(rows)
+    if not rows:
+        say(empty)
+        return
+    cells = [[_cell(value) for value in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, header in enumerate(headers):
+        is_number = all(isinstance(row[place], int | float | None) for row in rows)
+        is_short = max(len(row[place]) for row in cells) <= 16
+        table.add_column(header, justify="right" if is_number else "left", no_wrap=is_short, overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    console().print(table)
+
+
+def when(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M")
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes and not typer.confirm(f"{question} (--yes skips this question)", err=True):
+        raise typer.Abort
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else when(value) if isinstance(value, datetime) else one_line(str(value), 400)

@@ -1,0 +1,53 @@
+"""Before signatures change, the log is told which failure each stood for, so that all that names one can follow."""
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from hashlib import sha256
+
+from twiceshy.consumers.replay import batches
+from twiceshy.projections.facts import read_event
+from twiceshy.projections.history import SIGNATURES
+from twiceshy.projections.tables import SEP
+from twiceshy.schemas import events
+from twiceshy.schemas.codec import encode_event
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.storage import Scan, Source
+from twiceshy.store.log import Log
+
+_PER_EVENT = 1000
+
+
+def append_anchors(log: Log, views: Source, only: Container[str] | None = None) -> None:
+    """`views` may be an older release's. Ids make this safe to repeat."""
+    found = views.scan([Scan(SIGNATURES.prefix(0))])[0].entries
+    pairs = (entry.split(SEP) for entry in found)
+    anchors = {signature: anchor for signature, anchor in pairs if only is None or signature in only}
+    missing: dict[str, None] = {}
+    for entries in batches(log):
+        for _, raw in entries:
+            with suppress(InvalidInput):
+                missing.update(dict.fromkeys(_named_without_anchor(read_event(raw))))
+    new: list[events.Event] = [
+        events.Anchor(signature, anchors[signature], id=f"anchor-{signature}")
+        for signature in missing
+        if signature in anchors
+    ]
+    former = list(anchors.items())
+    for first in range(0, len(former), _PER_EVENT):
+        chunk = dict(former[first : first + _PER_EVENT])
+        new.append(events.FormerSignatures(chunk, id=f"former-{sha256(repr(chunk).encode()).hexdigest()[:24]}"))
+    log.append([encode_event(event) for event in new])
+
+
+def _named_without_anchor(event: events.Event) -> Iterator[str]:
+    named: list[tuple[str | None, str | None]] = []
+    match event:
+        case events.Resolve() | events.Refutation() | events.Unmerge():
+            named = [(event.signature, event.anchor)]
+        case events.Merge():
+            named = [(event.signature, event.anchor), (event.into, event.into_anchor)]
+        case events.RuleChanged():
+            named = [(event.pattern, event.anchor)]
+        case events.Shown():
+            named = [(name, event.anchors.get(name)) for name in (*event.signatures, *event.patterns)]
+    return (signature for signature, anchor in named if signature and not anchor)

@@ -1,0 +1,78 @@
+"""One process's hold on one generation: fold the next entries, and commit them if nobody else has."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from twiceshy.projections import batch
+from twiceshy.projections.facts import Fact
+from twiceshy.projections.grouping import Grouping
+from twiceshy.projections.views import HEAD_KEY, Head, Views
+from twiceshy.schemas.errors import ViewsDamaged
+from twiceshy.schemas.storage import START, Entry
+from twiceshy.store.generations import POSITION_KEY, Generation
+
+GROUPING_KEY = "grouping"
+_DECODE_HEAD = msgspec.json.Decoder(Head).decode
+
+
+def seed(grouping: Grouping) -> dict[str, bytes]:
+    """The documents that a generation starts with."""
+    encode = msgspec.json.encode
+    return {POSITION_KEY: START.encode(), HEAD_KEY: encode(Head()), GROUPING_KEY: encode(grouping)}
+
+
+class Cursor:
+    def __init__(self, generation: Generation, head: bytes, grouping: bytes, cache_bytes: int) -> None:
+        self.generation = generation
+        self._cache_bytes = cache_bytes
+        self._head = b""
+        self.views = Views(generation)
+        self.move_to(head)
+        try:
+            self.grouping = msgspec.json.decode(grouping, type=Grouping)
+        except msgspec.DecodeError as error:
+            raise ViewsDamaged(error) from error
+
+    @classmethod
+    def open(cls, generation: Generation, cache_bytes: int) -> "Cursor | None":
+        """None if the generation is gone."""
+        head, grouping, position = generation.load((HEAD_KEY, GROUPING_KEY, POSITION_KEY))
+        if not (head and grouping and position):
+            return None
+        cursor = cls(generation, head, grouping, cache_bytes)
+        if cursor.position.encode() != position:
+            raise ViewsDamaged("their two checkpoints differ")
+        return cursor
+
+    @property
+    def position(self) -> str:
+        return self.views.head.position
+
+    def move_to(self, head: bytes) -> None:
+        """Take the stored head. Cached documents stay good only while nobody else has committed."""
+        if head != self._head or self.views.weight > self._cache_bytes:
+            try:
+                self.views = Views(self.generation, _DECODE_HEAD(head))
+            except msgspec.DecodeError as error:
+                raise ViewsDamaged(error) from error
+            self._head = head
+
+    def step(self, entries: Sequence[Entry], facts: Sequence[Fact | batch.Unreadable] | None = None) -> bool:
+        """Fold and commit entries that follow the checkpoint. False if someone else moved it first."""
+        facts = facts or [batch.read(entry, self.grouping) for entry in entries]
+        while facts:
+            before, committed = self.views.head, False
+            try:
+                changes, folded = batch.fold(self.views, self.grouping, entries, facts)
+                committed = self.generation.commit(before.position, self.position, changes)
+            finally:
+                if not committed:
+                    self.views = Views(self.generation, before)
+            if not committed:
+                return False
+            self._head = changes.written[HEAD_KEY]
+            entries, facts = entries[folded:], facts[folded:]
+        if self.views.weight > self._cache_bytes:
+            self.views.drop_cache()
+        return True

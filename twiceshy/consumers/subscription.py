@@ -1,0 +1,117 @@
+"""One namespace inside a worker: a FastStream batch subscriber in front of the projector.
+
+There is no consumer group, since a group can keep neither order nor exactly-once. The subscriber reads from the stored
+checkpoint, and is wound back to it after every batch, whatever became of that batch.
+"""
+
+import asyncio
+import time
+from typing import Any
+
+from faststream.message import StreamMessage
+from faststream.redis import RedisBroker, StreamSub
+
+from twiceshy.consumers.projector import Projector
+from twiceshy.schemas.errors import StoreError
+from twiceshy.schemas.storage import START, Entry, event_bytes
+from twiceshy.store.link import Link
+from twiceshy.store.logs import logger
+
+_BATCH = 250
+_BLOCK_MILLISECONDS = 1000
+_CACHE_BYTES = 512 << 10
+# Long work is done in slices, so that shutdown and other namespaces never wait for long.
+_SLICE_SECONDS = 1.0
+
+
+async def _parse(raw: Any) -> StreamMessage[Any]:
+    # FastStream's own parser would drop a whole batch for one value that is not UTF-8.
+    return StreamMessage(raw_message=raw, body=b"")
+
+
+async def _decode(message: StreamMessage[Any]) -> Any:
+    return message.raw_message
+
+
+class Subscription:
+    def __init__(self, link: Link, broker: RedisBroker, namespace: str) -> None:
+        self.namespace = namespace
+        self.projector = Projector(link, namespace, is_worker=True, cache_bytes=_CACHE_BYTES)
+        self.error: str | None = None
+        self._broker = broker
+        self._subscriber: Any = None
+        self._after = START
+        self._busy = asyncio.Lock()
+        self._stopped = False
+        self._log = logger().bind(namespace=namespace)
+
+    async def tend(self) -> None:
+        """Fold what the subscriber has missed, as it does after a restart or failover, and start it if need be."""
+        if self._busy.locked():
+            return
+        async with self._busy:
+            while not self._stopped and not await asyncio.to_thread(self._fold, []):
+                if self.error:
+                    return
+            if self._subscriber is None and not self._stopped:
+                await self._subscribe()
+
+    async def stop(self) -> None:
+        self._stopped = True
+        async with self._busy:
+            pass
+        if self._subscriber:
+            await self._subscriber.stop()
+
+    async def _subscribe(self) -> None:
+        self._after = self._checkpoint()
+        stream = StreamSub(
+            self.projector.keys.events,
+            batch=True,
+            max_records=_BATCH,
+            last_id=self._after,
+            polling_interval=_BLOCK_MILLISECONDS,
+        )
+        subscriber = self._broker.subscriber(stream=stream, parser=_parse, decoder=_decode, persistent=False)
+        subscriber(self._handle)
+        self._subscriber = subscriber
+        try:
+            await subscriber.start()
+        except Exception as error:
+            self._subscriber = None
+            await subscriber.stop()
+            self._log.warning("subscribe_failed", reason=type(error).__name__)
+
+    async def _handle(self, batch: Any) -> None:
+        positions = (position.decode() for position in batch["message_ids"])
+        entries = list(zip(positions, map(event_bytes, batch["data"]), strict=True))
+        async with self._busy:
+            if not self._stopped:
+                await asyncio.to_thread(self._fold, entries)
+        if self.error or self._checkpoint() == self._after:
+            await asyncio.sleep(_SLICE_SECONDS if self.error else 0.01)
+        self._subscriber.last_id = self._after = self._checkpoint()
+
+    def _fold(self, entries: list[Entry]) -> bool:
+        """Says whether all that was read is folded. FastStream would swallow an error, so none escapes."""
+        before = self.projector.views.head
+        try:
+            done = bool(entries) and self.projector.offer(self._after, entries)
+            done = done or self.projector.catch_up(deadline=time.monotonic() + _SLICE_SECONDS)
+        except Exception as error:
+            if str(error) != self.error:
+                self._log.error("fold_failed", reason=str(error), exc_info=not isinstance(error, StoreError))
+            self.error = str(error) or type(error).__name__
+            return False
+        head = self.projector.views.head
+        if self.error:
+            self.error = None
+            self._log.info("fold_resumed", position=head.position)
+        if head.position != before.position:
+            self._log.debug("batch_committed", position=head.position, events=head.folded - before.folded)
+        if head.dead_letters > before.dead_letters:
+            self._log.warning("dead_letters", position=head.position, total=head.dead_letters)
+        return done
+
+    def _checkpoint(self) -> str:
+        return self.projector.views.head.position

@@ -1,0 +1,1 @@
+"""Adapters between twiceshy and the agents, frameworks and files that people use."""

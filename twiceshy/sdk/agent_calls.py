@@ -1,0 +1,295 @@
+"""The calls that an agent makes while it works. None of them waits past the deadline or fails with the store."""
+
+import re
+import socket
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from twiceshy.fingerprint.signature import error_text
+from twiceshy.producers.corrections import Classifier, configured_classifier, user_message
+from twiceshy.producers.snapshot import collect_facts
+from twiceshy.projections import batch
+from twiceshy.projections.facts import Fact, sight
+from twiceshy.projections.grouping import LOOP_TOOL
+from twiceshy.projections.views import Views
+from twiceshy.queries import advice, guard, hint
+from twiceshy.queries.block import DEFAULT_BUDGET, block
+from twiceshy.queries.mistakes import ALL, OPEN, MistakeView, Target, find, page
+from twiceshy.queries.served import showing
+from twiceshy.schemas import events
+from twiceshy.schemas.errors import InvalidInput, NotFound
+from twiceshy.schemas.events import Call, Event, Via
+from twiceshy.schemas.redaction import redact
+from twiceshy.schemas.sanitizing import safe_name, to_entry
+from twiceshy.schemas.storage import START
+from twiceshy.sdk.engine import Engine, Time, new_id, now, prepare
+
+T = TypeVar("T")
+
+DEFAULT_DEADLINE = 2.0
+
+
+class Context(str):
+    """The prompt block. `stale` says that the views could not be brought up to date in time."""
+
+    stale = False
+
+
+class AgentCalls:
+    def __init__(
+        self,
+        url: str | None = None,
+        namespace: str | None = None,
+        *,
+        agent: str | None = None,
+        host: str | None = None,
+        deadline: float | None = DEFAULT_DEADLINE,
+        classifier: Classifier | None = None,
+    ) -> None:
+        """Connects on first use. With `deadline=None`, calls wait without limit and raise if the store is down."""
+        self.engine = Engine(url, namespace, deadline)
+        self.namespace = self.engine.namespace
+        self.agent = agent
+        self.host = host or socket.gethostname()
+        self.classifier = classifier or configured_classifier()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def record_failure(
+        self,
+        /,
+        tool: str,
+        error: str | BaseException | None = "",
+        *,
+        args: Any = None,
+        exit_code: int | None = None,
+        session: str | None = None,
+        source: Literal["tool", "loop", "model"] = "tool",
+        prompt: str | None = None,
+        pattern: str | None = None,
+        should_have: str | None = None,
+        fingerprint: str | None = None,
+        **envelope: Any,
+    ) -> hint.Hint:
+        """Record a failed call, and get the hint to show the agent. `envelope` takes id, at, agent and host."""
+        text = error_text(error) if isinstance(error, str | BaseException) else "" if error is None else str(error)
+        fields = self._envelope(session, envelope)
+        return self.hint_after(
+            events.Failure(tool, text, args, exit_code, source, prompt, pattern, should_have, fingerprint, **fields)
+        )
+
+    def hint_after(self, failure: events.Failure) -> hint.Hint:
+        """`record_failure` for a ready-made event."""
+        event, raw = prepared = prepare(failure)
+        projector = self.engine.projector
+        grouping = projector.grouping
+        seen = sight(event, grouping)
+        if seen is None:
+            self.engine.record([prepared])
+            return hint.Hint("")
+        fact = Fact(START, now(), event, seen)
+
+        def answer(views: Views) -> hint.Hint:
+            current = seen if projector.grouping is grouping else projector.grouping.sight(event) or seen
+            found = hint.hint(views, current.signature, event.session)
+            self._show(views, event.session, "hint", [found.signature] if found.fix else [], found.patterns)
+            return found
+
+        projector.expect(raw, fact, grouping)
+        found, stale = self.engine.serve(answer, batch.wanted([fact]) + hint.wanted(seen, event.session), prepared)
+        return replace(found or hint.Hint(seen.signature), stale=True) if stale or found is None else found
+
+    def record_exhausted(
+        self, reason: str = "ran out of iterations", *, prompt: str | None = None, session: str | None = None
+    ) -> hint.Hint:
+        """Record that an agent's loop used up its budget."""
+        return self.record_failure(LOOP_TOOL, reason, source="loop", prompt=prompt, session=session)
+
+    def record_success(self, /, tool: str, args: Any = None, *, session: str | None = None, **envelope: Any) -> None:
+        self.record(events.Success(tool, args, **self._envelope(session, envelope)))
+
+    def record_answer(
+        self, /, text: str, prompt: str | None = None, *, session: str | None = None, **envelope: Any
+    ) -> None:
+        self.record(events.Answer(text, prompt, **self._envelope(session, envelope)))
+
+    def record_user_message(self, /, text: str, *, session: str | None = None, **envelope: Any) -> bool:
+        """Record a correction if the message is one, else the session's request. Says whether it was a correction."""
+        event = user_message(text, classifier=self.classifier, **self._envelope(session, envelope))
+        if isinstance(event, events.Correction) or (event and session):
+            self.record(event)
+        return isinstance(event, events.Correction)
+
+    def record(self, *happened: Event) -> list[str]:
+        """Append any events. Gives their positions, or none if they had to be spooled."""
+        return self.engine.record([prepare(event) for event in happened])
+
+    def resolve(
+        self,
+        /,
+        signature: str,
+        fix: str,
+        trace: str | Sequence[Call | dict[str, Any]] | None = None,
+        *,
+        strategy: str | None = None,
+        avoid_args: Any = None,
+        session: str | None = None,
+        **envelope: Any,
+    ) -> str:
+        """Attach a fix to the mistake with this signature or prefix. Gives the full signature."""
+        if not fix.strip():
+            raise InvalidInput("The fix is empty. Say what to do instead.")
+        try:
+            calls = (
+                trace if trace is None or isinstance(trace, str) else [msgspec.convert(call, Call) for call in trace]
+            )
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"A trace is text, or a list of {{tool, args}}: {error}.") from error
+        target = self._target(signature)
+        fields = self._envelope(session, envelope)
+        self.record(events.Resolve(target.named, fix, target.anchor, calls, strategy, avoid_args, **fields))
+        return target.signature
+
+    def refute(
+        self,
+        /,
+        claim: str,
+        evidence: str | None = None,
+        *,
+        truth: str | None = None,
+        confidence: float | None = None,
+        signature: str | None = None,
+        session: str | None = None,
+        **envelope: Any,
+    ) -> None:
+        """Record that a claim is false. If it is a fix, by its text or by `signature`, that fix is withdrawn."""
+        if not claim.strip():
+            raise InvalidInput("The claim is empty. Say what proved false.")
+        named, _, anchor = self._target(signature) if signature else (None, None, None)
+        fields = self._envelope(session, envelope)
+        self.record(events.Refutation(claim, evidence, truth, confidence, named, anchor, **fields))
+
+    def check(self, tool: str, args: Any = None, *, session: str | None = None) -> guard.CallWarning | None:
+        """A warning if this call is very likely to fail, or a blocking rule forbids it."""
+        # The views know calls only as they were stored.
+        call = to_entry(events.Success(tool, args, session=session or None))[0]
+        assert isinstance(call, events.Success)
+
+        def answer(views: Views) -> guard.CallWarning | None:
+            found = guard.check(views, call.tool, call.args, call.session, now())
+            if found:
+                fixes = [found.signature] if found.signature and found.fix else []
+                self._show(views, call.session, "warning", fixes, [found.pattern] if found.pattern else [])
+            return found
+
+        warning, stale = self.engine.serve(answer, guard.wanted(call.tool, call.args, call.session))
+        return replace(warning, stale=True) if warning and stale else warning
+
+    def context(
+        self,
+        request: str | None = None,
+        budget: int = DEFAULT_BUDGET,
+        *,
+        session: str | None = None,
+        preview: bool = False,
+        at: Time = None,
+        known_at: Time = None,
+    ) -> Context:
+        """The prompt block, at most `budget` characters. A preview or a past time leaves no record of showing."""
+        name = safe_name(session) if session else None
+        if at or known_at:
+            return Context(self.engine.read(lambda views: block(views, request, budget, name), at, known_at).text)
+
+        def answer(views: Views) -> str:
+            found = block(views, request, budget, name)
+            self._show(views, None if preview else name, "block", found.signatures, found.patterns)
+            return found.text
+
+        text, stale = self.engine.serve(answer)
+        result = Context(text or "")
+        result.stale = stale
+        return result
+
+    def mistakes(
+        self, limit: int = 20, *, all: bool = False, at: Time = None, known_at: Time = None
+    ) -> list[MistakeView]:
+        """Open mistakes by count; `all` adds the resolved ones. A limit of 0 means no limit."""
+
+        def answer(views: Views) -> list[MistakeView]:
+            return page(views, ALL if all else OPEN, limit=max(0, limit)).mistakes
+
+        return self.engine.read(answer, at, known_at) if at or known_at else self.engine.serve(answer)[0] or []
+
+    def attempt(self, /, task: str, error: str | BaseException | None = None, **fields: Any) -> advice.Advice | None:
+        """Log an attempt (no error: it passed) and get advice on the next step. `fields` are the event's."""
+        text = None if error is None else error_text(error)
+        prepared = prepare(events.Attempt(task, text, **self._envelope(fields.pop("session", None), fields)))
+        return self._advice(task, prepared)
+
+    def advise(self, task: str) -> advice.Advice | None:
+        """None while the store is down."""
+        return self._advice(task, None)
+
+    def propose(self, task: str, hypothesis: str, change: str | None = None) -> advice.Refusal | None:
+        """A refusal if the task's log shows that this idea was tried already."""
+        idea = redact(hypothesis), change and redact(change)
+        return self.engine.serve(lambda views: advice.propose(views, safe_name(task), *idea))[0]
+
+    def close_task(self, task: str, *, root_cause: str, layer: str, guard: str, session: str | None = None) -> None:
+        """Close a task with its statement, which becomes the fix of its mistakes."""
+        if not (root_cause.strip() and layer.strip() and guard.strip()):
+            raise InvalidInput("Closing a task needs its root cause, the layer fixed, and the check that guards it.")
+        self.advise(task)
+        self.record(events.TaskClosed(task, root_cause, layer, guard, **self._envelope(session, {})))
+
+    def snapshot(self, /, **own_facts: Any) -> dict[str, Any]:
+        """Record this host's toolchain facts and the caller's own, such as devices and targets."""
+        facts = collect_facts() | own_facts
+        self.record(events.Environment(facts, **self._envelope(None, {})))
+        return facts
+
+    def _advice(self, task: str, prepared: tuple[Event, bytes] | None) -> advice.Advice | None:
+        found, stale = self.engine.serve(
+            _or_unknown(lambda views: advice.advise(views, safe_name(task), now())), (), prepared
+        )
+        if isinstance(found, NotFound) and not stale:
+            raise found
+        return None if isinstance(found, NotFound) else found
+
+    def _envelope(self, session: str | None, given: dict[str, Any]) -> dict[str, Any]:
+        return {"id": new_id(), "session": session or None, "agent": self.agent, "host": self.host, **given}
+
+    def _target(self, signature: str) -> Target:
+        found, stale = self.engine.serve(_or_unknown(lambda views: find(views, signature)))
+        if isinstance(found, Target):
+            return found
+        if stale and re.fullmatch("[0-9a-f]{12}", signature):
+            # It cannot be checked now. If it is wrong, the event will wait among the dead letters.
+            return Target(signature, signature, None)
+        raise found or NotFound(f"The store cannot look {signature[:60]!r} up now. Give the whole signature.")
+
+    def _show(self, views: Views, session: str | None, via: Via, fixes: Sequence[str], rules: Sequence[str]) -> None:
+        if session and (fixes or rules) and (event := showing(views, session, via, fixes, rules)):
+            self.engine.record_behind(replace(event, agent=self.agent))
+
+
+def _or_unknown(query: Callable[[Views], T]) -> Callable[[Views], T | NotFound]:
+    """Stale views that lack a thing are no proof that it is unknown, so the caller decides whether to raise."""
+
+    def answer(views: Views) -> T | NotFound:
+        try:
+            return query(views)
+        except NotFound as unknown:
+            return unknown
+
+    return answer

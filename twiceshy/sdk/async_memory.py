@@ -1,0 +1,92 @@
+"""`AsyncMemory`: the same calls as `Memory`, run on a thread so that they never block the event loop."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from twiceshy.producers.corrections import Classifier
+from twiceshy.sdk.agent_calls import DEFAULT_DEADLINE
+from twiceshy.sdk.memory import Memory
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _on_thread(
+    method: Callable[Concatenate[Memory, P], T],
+) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+
+    return call
+
+
+class AsyncMemory:
+    """`sync` is the `Memory` behind it."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        namespace: str | None = None,
+        *,
+        agent: str | None = None,
+        host: str | None = None,
+        deadline: float | None = DEFAULT_DEADLINE,
+        classifier: Classifier | None = None,
+    ) -> None:
+        self.sync = Memory(url, namespace, agent=agent, host=host, deadline=deadline, classifier=classifier)
+        self.namespace = self.sync.namespace
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    record_failure = _on_thread(Memory.record_failure)
+    hint_after = _on_thread(Memory.hint_after)
+    record_exhausted = _on_thread(Memory.record_exhausted)
+    record_success = _on_thread(Memory.record_success)
+    record_answer = _on_thread(Memory.record_answer)
+    record_user_message = _on_thread(Memory.record_user_message)
+    record = _on_thread(Memory.record)
+    resolve = _on_thread(Memory.resolve)
+    refute = _on_thread(Memory.refute)
+    check = _on_thread(Memory.check)
+    context = _on_thread(Memory.context)
+    mistakes = _on_thread(Memory.mistakes)
+    attempt = _on_thread(Memory.attempt)
+    advise = _on_thread(Memory.advise)
+    propose = _on_thread(Memory.propose)
+    close_task = _on_thread(Memory.close_task)
+    snapshot = _on_thread(Memory.snapshot)
+    read = _on_thread(Memory.read)
+    append = _on_thread(Memory.append)
+    status = _on_thread(Memory.status)
+    show = _on_thread(Memory.show)
+    regressions = _on_thread(Memory.regressions)
+    lessons = _on_thread(Memory.lessons)
+    learned = _on_thread(Memory.learned)
+    rules = _on_thread(Memory.rules)
+    preferences = _on_thread(Memory.preferences)
+    export = _on_thread(Memory.export)
+    extinction = _on_thread(Memory.extinction)
+    correlate = _on_thread(Memory.correlate)
+    outcomes = _on_thread(Memory.outcomes)
+    dead_letters = _on_thread(Memory.dead_letters)
+    policy = _on_thread(Memory.policy)
+    set_policy = _on_thread(Memory.set_policy)
+    reset = _on_thread(Memory.reset)
+    change_rule = _on_thread(Memory.change_rule)
+    explain = _on_thread(Memory.explain)
+    explain_error = _on_thread(Memory.explain_error)
+    merge = _on_thread(Memory.merge)
+    unmerge = _on_thread(Memory.unmerge)
+    grouping_rules = _on_thread(Memory.grouping_rules)
+    preview_grouping_rule = _on_thread(Memory.preview_grouping_rule)
+    apply_grouping_rule = _on_thread(Memory.apply_grouping_rule)
+    verify = _on_thread(Memory.verify)
+    rebuild = _on_thread(Memory.rebuild)
+    close = _on_thread(Memory.close)

@@ -1,0 +1,207 @@
+"""One namespace of one store, with the two ways to use it: for an agent, who never waits long, and for an operator."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from twiceshy.consumers.projector import Projector
+from twiceshy.consumers.replay import Progress, replay
+from twiceshy.projections import dispatch
+from twiceshy.projections.facts import Fact
+from twiceshy.projections.grouping import Grouping
+from twiceshy.projections.views import Views, Wanted
+from twiceshy.schemas.codec import encode_event
+from twiceshy.schemas.dates import parse_time
+from twiceshy.schemas.errors import StoreError, StoreRefused, StoreUnavailable
+from twiceshy.schemas.events import Event
+from twiceshy.schemas.sanitizing import to_entry
+from twiceshy.store.addresses import resolve_address
+from twiceshy.store.link import Link
+from twiceshy.store.logs import logger
+from twiceshy.store.namespaces import resolve_namespace
+from twiceshy.store.spool import Spool
+
+T = TypeVar("T")
+Time = str | datetime | None
+Prepared = tuple[Event, bytes]
+
+_OPERATOR_TIMEOUT = 30
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def new_id() -> str:
+    return os.urandom(10).hex()
+
+
+def prepare(event: Event) -> Prepared:
+    """Redacted, clipped and given an id, so that sending it twice is harmless."""
+    return to_entry(event if event.id else replace(event, id=new_id()))
+
+
+class Engine:
+    """Thread-safe. With no deadline, the agent's way raises and waits just as the operator's does."""
+
+    def __init__(self, url: str | None, namespace: str | None, deadline: float | None) -> None:
+        self.namespace = resolve_namespace(namespace)
+        self.address = resolve_address(url)
+        self.deadline = deadline
+        self.link = Link(self.address, deadline or _OPERATOR_TIMEOUT)
+        self.projector = Projector(self.link, self.namespace)
+        self.log = self.projector.log
+        self.spool = Spool(self.address, self.namespace)
+        self.lock = threading.RLock()
+        self._behind: list[threading.Thread] = []
+        self._past: tuple[object, Views, Grouping] | None = None
+
+    def serve(
+        self, query: Callable[[Views], T], wanted: Sequence[Wanted] = (), appending: Prepared | None = None
+    ) -> tuple[T | None, bool]:
+        """Append, catch up and answer, all by the deadline. Gives the answer, if any, and whether it is stale."""
+        deadline = self._deadline()
+        unsent = [appending] if appending else []
+        if not self.lock.acquire(timeout=self.deadline or -1):
+            self._degrade(StoreUnavailable("Other calls kept the store busy until the deadline."), unsent)
+            return None, True
+        try:
+            sent_all = self._flush(deadline)
+            look = self.projector.look(wanted, [raw for _, raw in unsent])
+            unsent = []
+            fresh = self.projector.catch_up(look, wanted, deadline) and sent_all
+            if not fresh:
+                self._warn_stale()
+            return query(self.projector.views), not fresh
+        except StoreError as error:
+            self._degrade(error, unsent)
+            return None, True
+        finally:
+            self.lock.release()
+
+    def record(self, prepared: Sequence[Prepared]) -> list[str]:
+        """Append, or spool if the store is down. Gives the positions, or none for spooled events."""
+        try:
+            self._flush(self._deadline())
+            return self.log.append([raw for _, raw in prepared])
+        except StoreError as error:
+            self._degrade(error, prepared)
+            return []
+
+    def record_behind(self, event: Event) -> None:
+        """Append while the caller goes on. The next call waits for it, which keeps this client's events in order."""
+        prepared = prepare(event)
+
+        def send() -> None:
+            try:
+                self.log.append([prepared[1]])
+            except StoreRefused:
+                pass  # A client that may only read leaves no record of showing.
+            except StoreError as error:
+                self._spool(error, [prepared])
+
+        thread = threading.Thread(target=send, name="twiceshy-append")
+        thread.start()
+        self._behind.append(thread)
+
+    def append(self, entries: Iterable[bytes]) -> list[str]:
+        self._flush(None)
+        return self.log.append(list(entries))
+
+    def catch_up(self, progress: Progress | None = None) -> None:
+        with self.lock:
+            with suppress(StoreRefused):
+                self._flush(None)
+            if self.projector.catch_up(progress=progress):
+                return
+            # This client may not commit, so it can only give a worker time.
+            if not self.projector.catch_up(deadline=time.monotonic() + (self.deadline or 5)):
+                self._warn_stale()
+
+    def read(
+        self, query: Callable[[Views], T], at: Time = None, known_at: Time = None, progress: Progress | None = None
+    ) -> T:
+        """Answer from all that was appended so far, or from a replay up to a past time. Raises if it cannot."""
+        return self.read_grouped(lambda views, _: query(views), at, known_at, progress)
+
+    def read_grouped(
+        self,
+        query: Callable[[Views, Grouping], T],
+        at: Time = None,
+        known_at: Time = None,
+        progress: Progress | None = None,
+    ) -> T:
+        if at or known_at:
+            return query(*self._past_views(at, known_at, progress))
+        while True:
+            with self.lock:
+                self.catch_up(progress)
+                cursor, live, grouping = self.projector.cursor, self.projector.views, self.projector.grouping
+            # Views of its own, so that a long report does not hold up agents' calls.
+            answer = query(Views(live.source, live.head), grouping)
+            if cursor is None or self.projector.generations.names()[0] == cursor.generation.name:
+                return answer
+
+    def decide(self, event: Event) -> None:
+        """Append an event only if it applies to the present views, so that a mistake is an error and no dead letter."""
+        event, raw = prepare(event)
+        self.read_grouped(lambda views, grouping: dispatch.apply(views, grouping, Fact(self.log.tail(), now(), event)))
+        self.append([raw])
+
+    def own_projector(self) -> Projector:
+        """For long work that must not hold the lock."""
+        return Projector(self.link, self.namespace)
+
+    def close(self) -> None:
+        self._wait_behind()
+        self.link.close()
+
+    def _past_views(self, at: Time, known_at: Time, progress: Progress | None) -> tuple[Views, Grouping]:
+        dated, known = (parse_time(value, now()) if value else None for value in (at, known_at))
+        with suppress(StoreRefused):
+            self._flush(None)
+        key, past = (dated, known, self.log.tail()), self._past
+        if past is None or past[0] != key:
+            result = replay(self.log, at=dated, known_at=known, progress=progress)
+            past = self._past = key, result.views, result.grouping
+        return Views(past[1].source, past[1].head), past[2]
+
+    def _deadline(self) -> float | None:
+        return None if self.deadline is None else time.monotonic() + self.deadline
+
+    def _wait_behind(self) -> None:
+        for thread in self._behind[:]:
+            thread.join()
+            with suppress(ValueError):
+                self._behind.remove(thread)
+
+    def _flush(self, deadline: float | None) -> bool:
+        if self._behind:
+            self._wait_behind()
+        return not self.spool.may_hold_events() or self.spool.drain(self.log.append, deadline)
+
+    def _degrade(self, error: StoreError, unsent: Sequence[Prepared]) -> None:
+        if self.deadline is None:
+            raise error
+        self._spool(error, unsent)
+
+    def _spool(self, error: StoreError, unsent: Sequence[Prepared]) -> None:
+        happened = datetime.now(UTC)
+        try:
+            if unsent:
+                self.spool.put([encode_event(replace(event, at=event.at or happened)) for event, _ in unsent])
+        except OSError as failure:
+            logger().error("events_lost", namespace=self.namespace, events=len(unsent), reason=f"{error} {failure}")
+        else:
+            logger().warning("store_unavailable", namespace=self.namespace, spooled=len(unsent), reason=str(error))
+
+    def _warn_stale(self) -> None:
+        logger().warning(
+            "answer_stale", namespace=self.namespace, advice="Run `twiceshy worker` to keep the views fresh."
+        )

@@ -1,0 +1,212 @@
+"""`Memory`: an agent's calls, and the operator's on top. The operator's raise when the store is down."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import replace
+
+from twiceshy.consumers.anchoring import append_anchors
+from twiceshy.consumers.preview import Regrouped, preview_rule
+from twiceshy.consumers.rebuild import Rebuild
+from twiceshy.consumers.replay import Progress, event_at
+from twiceshy.consumers.status import Status, status, status_of
+from twiceshy.consumers.verify import Verification, verify
+from twiceshy.fingerprint.signature import error_text
+from twiceshy.projections.grouping import Grouping, compile_rule
+from twiceshy.projections.mistakes import SAMPLES
+from twiceshy.projections.patterns import PATTERNS
+from twiceshy.projections.views import Views
+from twiceshy.queries import drift, export, extinction, lessons, mistakes, preferences, rules, trend
+from twiceshy.queries.dead_letters import DeadLetterView, dead_letters
+from twiceshy.queries.grouping import Why, why
+from twiceshy.queries.learned import LearnedFixView, learned_fixes
+from twiceshy.queries.mistakes import find
+from twiceshy.schemas import events
+from twiceshy.schemas.dates import parse_time
+from twiceshy.schemas.errors import InvalidInput, NotFound
+from twiceshy.schemas.policy import Policy
+from twiceshy.schemas.sanitizing import safe_name, to_entry
+from twiceshy.sdk.agent_calls import AgentCalls
+from twiceshy.sdk.engine import Time, now, prepare
+
+T = TypeVar("T")
+
+
+def moment(at: Time = None, known_at: Time = None) -> int:
+    """The time that a query takes for the present."""
+    present = now()
+    return min((parse_time(value, present) for value in (at, known_at) if value), default=present)
+
+
+class Memory(AgentCalls):
+    """A namespace's memory of mistakes. Queries take `at` (dated up to then) and `known_at` (arrived by then)."""
+
+    def read(self, query: Callable[[Views], T], at: Time = None, known_at: Time = None) -> T:
+        """Run any function of `twiceshy.queries` on up-to-date views."""
+        return self.engine.read(query, at, known_at)
+
+    def append(self, *happened: events.Event) -> list[str]:
+        """Like `record`, but it raises instead of spooling."""
+        return self.engine.append([prepare(event)[1] for event in happened])
+
+    def status(self, at: Time = None, known_at: Time = None) -> Status:
+        if at or known_at:
+            return self.read(lambda views: status_of(views.head), at, known_at)
+        with self.engine.lock:
+            return status(self.engine.projector)
+
+    def show(self, signature: str, limit: int = 100, at: Time = None, known_at: Time = None) -> mistakes.MistakeDetail:
+        return self.read(lambda views: mistakes.detail(views, signature, limit), at, known_at)
+
+    def regressions(self, limit: int = 0, at: Time = None, known_at: Time = None) -> list[mistakes.MistakeView]:
+        return self.read(lambda views: mistakes.page(views, ["regressed"], limit=limit).mistakes, at, known_at)
+
+    def lessons(self, limit: int = 0, at: Time = None, known_at: Time = None) -> list[lessons.Lesson]:
+        return self.read(lambda views: lessons.lessons(views, limit), at, known_at)
+
+    def learned(
+        self, signature: str | None = None, limit: int = 0, at: Time = None, known_at: Time = None
+    ) -> list[LearnedFixView]:
+        def answer(views: Views) -> list[LearnedFixView]:
+            return learned_fixes(views, find(views, signature).signature if signature else None, limit)
+
+        return self.read(answer, at, known_at)
+
+    def rules(self, at: Time = None, known_at: Time = None) -> list[rules.RuleView]:
+        return self.read(rules.rules, at, known_at)
+
+    def preferences(self, limit: int = 0, at: Time = None, known_at: Time = None) -> list[preferences.PairView]:
+        return self.read(lambda views: preferences.pairs(views, limit), at, known_at)
+
+    def export(
+        self, format: str = "dpo", cap: float | str | None = None, at: Time = None, known_at: Time = None
+    ) -> export.Export:
+        return self.read(lambda views: export.export(views, format, cap), at, known_at)
+
+    def extinction(self, at: Time = None, known_at: Time = None) -> extinction.Extinction:
+        return self.read(lambda views: extinction.extinction(views, moment(at, known_at)), at, known_at)
+
+    def correlate(self, signature: str, at: Time = None, known_at: Time = None) -> drift.Correlation:
+        present = moment(at, known_at)
+        return self.read(lambda views: drift.correlate(views, find(views, signature).signature, present), at, known_at)
+
+    def outcomes(self, session: str | None = None, at: Time = None, known_at: Time = None) -> trend.AnswerOutcomes:
+        return self.read(lambda views: trend.outcomes(views, session and safe_name(session)), at, known_at)
+
+    def dead_letters(self, limit: int = 0, at: Time = None, known_at: Time = None) -> list[DeadLetterView]:
+        return self.read(lambda views: dead_letters(views, limit), at, known_at)
+
+    def policy(self, at: Time = None, known_at: Time = None) -> Policy:
+        return self.read(lambda views: views.policy, at, known_at)
+
+    def set_policy(self, /, **settings: Any) -> Policy:
+        changed = self.policy().changed(settings)
+        self.append(events.PolicyChanged(settings))
+        return changed
+
+    def reset(self, *, confirm: bool = False) -> None:
+        """Start the namespace's mistakes afresh. History and the preference ledger remain."""
+        if not confirm:
+            raise InvalidInput(
+                f"A reset clears every mistake, fix and rule of {self.namespace!r}. Confirm it to go on."
+            )
+        self.append(events.Reset(agent=self.agent, host=self.host))
+
+    def change_rule(
+        self,
+        pattern: str,
+        action: Literal["retire", "replace", "block", "unblock"],
+        text: str | None = None,
+        *,
+        tool: str | None = None,
+        match: str | None = None,
+    ) -> None:
+        def named(views: Views) -> tuple[str, str | None]:
+            found = views.get(PATTERNS, pattern)
+            if found and found.signature != pattern:
+                return pattern, None
+            try:
+                return find(views, pattern)[1:]
+            except NotFound:
+                raise NotFound(f"No pattern or signature is named {pattern!r}. `twiceshy rules` lists them.") from None
+
+        name, anchor = self.read(named)
+        self.engine.decide(events.RuleChanged(name, action, text, anchor, tool, match, agent=self.agent))
+
+    def explain(self, signature: str, at: Time = None, known_at: Time = None) -> Why:
+        """Which lines and rules made a signature, shown on a failure that it stands for."""
+
+        def answer(views: Views, grouping: Grouping) -> Why:
+            target = find(views, signature)
+            sample = views.get(SAMPLES, target.signature)
+            event = event_at(self.engine.log, target.anchor or (sample.position if sample else ""))
+            if event is None:
+                raise NotFound(f"The failure behind {target.named} is no longer in the log.")
+            if isinstance(event, events.Correction) and sample:
+                event = replace(event, prompt=event.prompt or sample.prompt)
+            return why(grouping, event)
+
+        return self.engine.read_grouped(answer, at, known_at)
+
+    def explain_error(self, tool: str, error: str | BaseException, exit_code: int | None = None) -> Why:
+        """The same for an error that is not recorded."""
+        event = to_entry(events.Failure(tool, error_text(error), exit_code=exit_code))[0]
+        return self.engine.read_grouped(lambda _, grouping: why(grouping, event))
+
+    def merge(self, *signatures: str, into: str, progress: Progress | None = None) -> str:
+        """Make these one mistake with `into`, over all of history. Gives its signature."""
+        target, *members = self.read(lambda views: [find(views, name) for name in (into, *signatures)])
+        members = [member for member in members if member.signature != target.signature]
+        if not members:
+            raise InvalidInput(f"That is the same mistake as {target.signature} already.")
+        self.append(*(events.Merge(one.named, target.named, one.anchor, target.anchor) for one in members))
+        self.engine.catch_up(progress)
+        return target.signature
+
+    def unmerge(self, signature: str, progress: Progress | None = None) -> None:
+        """Free a merged mistake, or all that were merged into this one. Counts and fixes come back exactly."""
+
+        def merged(views: Views, grouping: Grouping) -> mistakes.Target:
+            target = find(views, signature)
+            if target.named in grouping.merged or target.named in grouping.merged.values():
+                return target
+            # A signature from before a regrouping finds its merge through its anchor.
+            event = event_at(self.engine.log, target.anchor) if target.anchor else None
+            seen = grouping.sight(event) if event else None
+            if seen and (seen.own in grouping.merged or seen.own in grouping.merged.values()):
+                return target
+            raise InvalidInput(f"{target.named} is not part of any merge.")
+
+        target = self.engine.read_grouped(merged)
+        self.append(events.Unmerge(target.named, target.anchor))
+        self.engine.catch_up(progress)
+
+    def grouping_rules(self, at: Time = None, known_at: Time = None) -> list[events.GroupingRule]:
+        return self.engine.read_grouped(lambda _, grouping: list(grouping.rules), at, known_at)
+
+    def preview_grouping_rule(self, rule: events.GroupingRule) -> list[Regrouped]:
+        return self.engine.read_grouped(lambda _, grouping: preview_rule(self.engine.log, grouping, rule))
+
+    def apply_grouping_rule(self, rule: events.GroupingRule, progress: Progress | None = None) -> None:
+        """Add or replace a rule, or remove it by giving no `match`, and regroup history."""
+        compile_rule(rule)
+        present = self.grouping_rules()
+        if not rule.match and rule.name not in {other.name for other in present}:
+            raise NotFound(f"No grouping rule is named {rule.name!r}. `twiceshy grouping list` shows them.")
+        if present:
+            # Plain fingerprints always look up. Those that rules made need their anchors before the rules change.
+            changing = {old.signature for group in self.preview_grouping_rule(rule) for old in group.takes}
+            self.read(lambda views: append_anchors(self.engine.log, views.source, only=changing))
+        self.append(rule)
+        self.engine.catch_up(progress)
+
+    def verify(self, progress: Progress | None = None) -> Verification:
+        """Refold the log and compare the result with the live views."""
+        self.engine.append([])
+        return verify(self.engine.own_projector(), progress)
+
+    def rebuild(self, progress: Progress | None = None) -> None:
+        """Refold the log into new views beside the live ones, and switch to them."""
+        self.engine.append([])
+        projector = self.engine.own_projector()
+        Rebuild(projector.log, projector.generations, progress=progress).from_scratch()

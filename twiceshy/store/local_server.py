@@ -1,0 +1,134 @@
+"""The private server: started on first use, reachable only through a Unix socket, and never evicting."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import redis
+from filelock import FileLock, Timeout
+
+from twiceshy.schemas.errors import NoServer, StoreUnavailable
+from twiceshy.store.home import private_folder
+
+INSTALL_LINE = (
+    "Install one with `apt install redis-server`, `brew install redis` or `conda install -c conda-forge redis-server`, "
+    "or set TWICESHY_URL to a server of your own."
+)
+# The system's limit on a socket's path is 104 bytes on macOS and 108 on Linux.
+_MAX_SOCKET_PATH = 100
+
+
+def server_binary() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+class LocalServer:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "store"
+        self.socket = self.folder / "redis.sock"
+        if len(os.fsencode(self.socket)) > _MAX_SOCKET_PATH:
+            # Not TMPDIR, which differs between the processes that must find this one socket.
+            name = hashlib.sha256(os.fsencode(self.folder.resolve())).hexdigest()[:16]
+            self.socket = Path("/tmp") / f"twiceshy-{os.getuid()}" / f"{name}.sock"
+
+    @property
+    def url(self) -> str:
+        return f"unix://{quote(str(self.socket))}"
+
+    def start(self, timeout: float = 60) -> None:
+        """Return once the server answers. However many processes call this at once, one server starts."""
+        deadline = time.monotonic() + timeout
+        try:
+            if private_folder(self.socket.parent).stat().st_uid != os.getuid():
+                raise StoreUnavailable(f"{self.socket.parent} belongs to another user. Set your own TWICESHY_HOME.")
+            with FileLock(private_folder(self.folder) / "start.lock", timeout=timeout):
+                process = None if self._state() != "down" else self._spawn()
+                while self._state() != "ready":
+                    if process and process.poll() is not None:
+                        raise StoreUnavailable(f"The local server did not start: {self._last_words()}")
+                    if time.monotonic() > deadline:
+                        raise StoreUnavailable("The local server is still starting. Try again in a moment.")
+                    time.sleep(0.01)
+        except Timeout as error:
+            raise StoreUnavailable("Another process is still starting the local server. Try again.") from error
+        except OSError as error:
+            raise StoreUnavailable(f"Cannot keep a store in {self.folder}: {error}. Set TWICESHY_HOME.") from error
+
+    def stop(self) -> bool:
+        """Says whether there was a server to stop."""
+        if self._state() == "down":
+            return False
+        with FileLock(self.folder / "start.lock"):
+            with suppress(redis.RedisError), redis.Redis.from_url(self.url, socket_timeout=30) as client:
+                client.shutdown()
+            deadline = time.monotonic() + 30
+            while self._state() != "down":
+                if time.monotonic() > deadline:
+                    raise StoreUnavailable(f"The local server did not stop: {self._last_words()}")
+                time.sleep(0.01)
+        return True
+
+    def _state(self) -> str:
+        try:
+            with redis.Redis.from_url(self.url, socket_timeout=1, protocol=2) as client:
+                client.ping()
+        except (redis.BusyLoadingError, redis.TimeoutError, redis.ResponseError):
+            return "busy"
+        except redis.ConnectionError:
+            return "down"
+        return "ready"
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        binary = server_binary()
+        if binary is None:
+            raise NoServer(f"twiceshy keeps its data in Redis, and found no redis-server on PATH. {INSTALL_LINE}")
+        settings = {
+            "port": "0",
+            "unixsocket": str(self.socket),
+            "unixsocketperm": "600",
+            "appendonly": "yes",
+            "appendfsync": "everysec",
+            "save": "",
+            "maxmemory-policy": "noeviction",
+            "pidfile": "redis.pid",
+        }
+        arguments = [part for name, value in settings.items() for part in (f"--{name}", value)]
+        with (self.folder / "redis.log").open("ab") as log:
+            process = subprocess.Popen(
+                [binary, *arguments],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        # Reaps the server if it ends before this process does.
+        threading.Thread(target=process.wait, daemon=True).start()
+        return process
+
+    def _last_words(self) -> str:
+        log = self.folder / "redis.log"
+        return f"{' '.join(log.read_text(errors='replace').splitlines()[-2:])} (see {log})"
+
+
+@contextmanager
+def throwaway_store() -> Iterator[str]:
+    """The URL of a store that leaves nothing behind: a real server if there is a binary, else one in this process."""
+    if server_binary() is None:
+        yield "memory://throwaway-" + os.urandom(4).hex()
+        return
+    with tempfile.TemporaryDirectory(prefix="twiceshy-") as folder:
+        server = LocalServer(Path(folder))
+        try:
+            server.start()
+            yield server.url
+        finally:
+            server.stop()

@@ -1,0 +1,28 @@
+"""twiceshy's logger. Unless the program has set structlog up itself, it writes to standard error, never output."""
+
+import sys
+from typing import Any
+
+import structlog
+
+
+def logger() -> Any:
+    if structlog.is_configured():
+        return structlog.get_logger("twiceshy")
+    return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), _processors(json=False))
+
+
+def configure_logging(*, json: bool, level: str = "info") -> None:
+    """For twiceshy's own long-running commands."""
+    structlog.configure(
+        processors=_processors(json=json),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )
+
+
+def _processors(*, json: bool) -> list[Any]:
+    # Plain tracebacks: the rich ones print local variables, which may hold text that is not redacted yet.
+    console = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+    ending = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()] if json else [console]
+    return [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso"), *ending]
