@@ -1,0 +1,74 @@
+"""The report on a body of past runs: what keeps going wrong, and how much of it a memory would have caught."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from twiceshy.projections.activity import USERS_OF_TOOL
+from twiceshy.projections.tables import SEP
+from twiceshy.projections.views import Views
+from twiceshy.queries import preferences, trend
+from twiceshy.queries.extinction import Extinction, extinction
+from twiceshy.queries.learned import LearnedFixView, learned_fixes
+from twiceshy.queries.mistakes import ALL, MistakeView, page
+
+
+class ToolTotals(Struct, frozen=True):
+    tool: str
+    failures: int
+    distinct: int
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """`repeats` are failures whose mistake had been made before; `with_fix` those that had a fix on file by then."""
+
+    events: int
+    sessions: int
+    failures: int
+    distinct: int
+    repeating: int
+    repeats: int
+    with_fix: int
+    first_seen: datetime | None
+    last_seen: datetime | None
+    pairs: int
+    mistakes: list[MistakeView]
+    widespread: list[MistakeView]
+    corrections: list[MistakeView]
+    regressions: list[MistakeView]
+    fixes: list[LearnedFixView]
+    tools: list[ToolTotals]
+    days: list[trend.DayView]
+    extinction: Extinction
+
+
+def report(views: Views, now: int, limit: int = 10) -> Report:
+    """`mistakes` are the most repeated; `widespread` those made in the most sessions, which one loop cannot inflate."""
+    mistakes = page(views, ALL, limit=0).mistakes
+    days = trend.days(views)
+    tools: dict[str, list[int]] = {}
+    for mistake in mistakes:
+        tools.setdefault(mistake.tool, []).append(mistake.count)
+    totals = [ToolTotals(tool, sum(counts), len(counts)) for tool, counts in tools.items()]
+    widespread = [mistake for mistake in mistakes if mistake.session_count > 1]
+    first = slice(limit or None)
+    return Report(
+        events=views.head.applied,
+        sessions=len({entry.partition(SEP)[2] for entry in views.scan(USERS_OF_TOOL).entries}),
+        failures=sum(mistake.count for mistake in mistakes),
+        distinct=len(mistakes),
+        repeating=sum(mistake.repeating for mistake in mistakes),
+        repeats=sum(day.repeats for day in days),
+        with_fix=sum(day.with_fix for day in days),
+        first_seen=min((mistake.first_seen for mistake in mistakes), default=None),
+        last_seen=max((mistake.last_seen for mistake in mistakes), default=None),
+        pairs=len(preferences.pairs(views, status="admitted")),
+        mistakes=mistakes[first],
+        widespread=sorted(widespread, key=lambda mistake: -mistake.session_count)[first],
+        corrections=[mistake for mistake in mistakes if mistake.source == "correction"][first],
+        regressions=[mistake for mistake in mistakes if mistake.regressed][first],
+        fixes=[fix for fix in learned_fixes(views) if fix.in_use][first],
+        tools=sorted(totals, key=lambda total: -total.failures)[first],
+        days=days,
+        extinction=extinction(views, now),
+    )
