@@ -31,7 +31,8 @@ class Worker:
         self.link = Link(address, _TIMEOUT_SECONDS)
         self.subscriptions: dict[str, Subscription] = {}
         self.error: str | None = None
-        self._only = [checked_namespace(name) for name in only] if only else None
+        self.only = [checked_namespace(name) for name in only] if only else None
+        self.namespaces: list[str] = self.only or []
         self._leases = leases.Leases(self.link, self.name)
         self._tasks: set[asyncio.Task[None]] = set()
         self._log = logger().bind(worker=self.name)
@@ -74,6 +75,10 @@ class Worker:
             self.link.close()
             self._log.info("worker_stopped")
 
+    def problems(self) -> list[str]:
+        failing = [f"{name}: {one.error}" for name, one in self.subscriptions.copy().items() if one.error]
+        return [self.error, *failing] if self.error else failing
+
     def _check_store(self) -> None:
         with self.link.client() as client:
             client.ping()
@@ -81,8 +86,8 @@ class Worker:
     def _take_share(self, had: list[str]) -> list[str]:
         for namespace in spooled_namespaces(self.link.address):
             Spool(self.link.address, namespace).drain(Log(self.link, Keys(namespace)).append)
-        names = self._only or leases.namespaces(self.link)
-        share = len(names) if self._only else ceil(len(names) / self._leases.check_in())
+        names = self.namespaces = self.only or leases.namespaces(self.link)
+        share = len(names) if self.only else ceil(len(names) / self._leases.check_in())
         held: list[str] = []
         for namespace in dict.fromkeys([*had, *names]):
             if len(held) < share and self._leases.hold(namespace):

@@ -1,0 +1,113 @@
+"""How each namespace stands, for health, metrics and doctor. Looking folds nothing and writes nothing."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from twiceshy.projections import batch
+from twiceshy.projections.views import Head
+from twiceshy.schemas.errors import StoreError, StoreUnavailable
+from twiceshy.schemas.storage import START
+from twiceshy.schemas.times import SECOND, arrival
+from twiceshy.store.generations import Generations, version_of
+from twiceshy.store.keys import Keys
+from twiceshy.store.link import Link, Script
+from twiceshy.store.notices import cursor_key
+
+# KEYS: views, events, lease, docs, notices, the webhook's cursor. ARGV: the generation that the caller took for live.
+_SURVEY = Script(
+    """
+local function first_after(stream, position)
+  local entry = redis.call('XRANGE', stream, '(' .. position, '+', 'COUNT', 1)[1]
+  return entry and entry[1] or false
+end
+if ARGV[1] ~= '' and redis.call('HGET', KEYS[1], 'live') ~= ARGV[1] then return false end
+local at = redis.call('HMGET', KEYS[4], 'position', 'head')
+local info = {}
+if redis.call('EXISTS', KEYS[2]) == 1 then
+  local flat = redis.call('XINFO', 'STREAM', KEYS[2])
+  for i = 1, #flat, 2 do info[flat[i]] = flat[i + 1] end
+end
+local delivered = redis.call('GET', KEYS[6])
+return {
+  redis.call('TIME'), at[2], info['entries-added'] or 0, info['length'] or 0, info['last-generated-id'] or '0-0',
+  first_after(KEYS[2], at[1] or '0-0'), redis.call('GET', KEYS[3]), delivered and first_after(KEYS[5], delivered)
+}
+""",
+    read_only=True,
+)
+
+
+class Standing(Struct, frozen=True):
+    """Ages are by the server's clock. With an `error`, the figures are unknown."""
+
+    namespace: str
+    events: int = 0
+    in_stream: int = 0
+    applied: int = 0
+    duplicates: int = 0
+    dead_letters: int = 0
+    lag: int = 0
+    oldest_unfolded_seconds: float = 0.0
+    oldest_undelivered_seconds: float = 0.0
+    position: str = START
+    last_id: str = START
+    last_id_ahead_seconds: float = 0.0
+    worker: str | None = None
+    rebuild: str | None = None
+    error: str | None = None
+
+
+def survey(link: Link, namespaces: Iterable[str]) -> list[Standing]:
+    """Raises if the store is down. A fault of one namespace is that namespace's `error`."""
+    return [_standing(link, namespace) for namespace in namespaces]
+
+
+def _standing(link: Link, namespace: str) -> Standing:
+    try:
+        while (found := _look(link, Keys(namespace))) is None:
+            pass
+    except StoreUnavailable:
+        raise
+    except StoreError as error:
+        return Standing(namespace, error=str(error))
+    except msgspec.DecodeError as error:
+        return Standing(namespace, error=f"The views are damaged ({error}). Run `twiceshy replay --rebuild`.")
+    return found
+
+
+def _look(link: Link, keys: Keys) -> Standing | None:
+    """None if a rebuild switched the views meanwhile."""
+    live, following = Generations(link, keys).names()
+    if live and version_of(live) > batch.VERSION:
+        raise StoreError("A newer twiceshy made this namespace's views. Upgrade this one to read them.")
+    # An older release's views are about to be rebuilt, so all of the log still waits.
+    usable = live if live and version_of(live) == batch.VERSION else ""
+    script_keys = (keys.views, keys.events, keys.lease, keys.docs(usable), keys.notices, cursor_key(keys))
+    if (reply := link.run(_SURVEY, script_keys, (usable,))) is None:
+        return None
+    (seconds, micros), raw_head, added, length, last_id, unfolded, worker, undelivered = reply
+    now = int(seconds) * SECOND + int(micros)
+    head = msgspec.json.decode(raw_head, type=Head) if raw_head else Head()
+    lag = max(1, added - head.folded) if unfolded else 0
+
+    def age(position: bytes | None) -> float:
+        return round((now - arrival(position.decode())) / SECOND, 3) if position else 0.0
+
+    return Standing(
+        keys.namespace,
+        events=head.folded + lag,
+        in_stream=length,
+        applied=head.applied,
+        duplicates=head.duplicates,
+        dead_letters=head.dead_letters,
+        lag=lag,
+        oldest_unfolded_seconds=max(0.0, age(unfolded)),
+        oldest_undelivered_seconds=max(0.0, age(undelivered)),
+        position=head.position,
+        last_id=last_id.decode(),
+        last_id_ahead_seconds=max(0.0, -age(last_id)),
+        worker=worker and worker.decode(errors="replace"),
+        rebuild=following,
+    )
