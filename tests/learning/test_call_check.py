@@ -165,7 +165,7 @@ def test_a_call_that_never_worked_is_warned_in_a_new_session():
 def test_a_call_that_two_sessions_had_to_rewrite_is_warned_with_the_rewrite():
     error = "rm: cannot remove 'out': Is a directory"
     events = [event for s in "ab" for event in (failed("rm out", error, s), worked("rm -r out", session=s))]
-    assert asked("rm out", *events).text.endswith("| LEARNED FIX: add `-r`, as in `rm -r out`")
+    assert asked("rm out", *events).text.endswith("| KNOWN FIX (learned): add `-r`, as in `rm -r out`")
 
 
 def test_evidence_ages():
@@ -189,7 +189,7 @@ def test_the_warning_is_one_line_with_the_reason_and_the_fix():
     warning = asked("nmpa b", failed("nmpa a"), resolve("it is\nspelled nmap"))
     assert str(warning).startswith("[twiceshy] ") and warning.reason in warning.text
     assert warning.text.endswith("| KNOWN FIX: it is spelled nmap")
-    assert "CANDIDATE FIX" in asked("nmpa b", failed("nmpa a"), worked("nmap a")).text
+    assert "candidate" in asked("nmpa b", failed("nmpa a"), worked("nmap a")).text
 
 
 def test_tool_output_cannot_pose_as_a_fix():

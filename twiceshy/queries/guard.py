@@ -12,9 +12,9 @@ from twiceshy.projections.guard import CHANGES, FAILED_CALLS, NAMES, SITUATIONS,
 from twiceshy.projections.learned import LEARNED
 from twiceshy.projections.mistakes import MISTAKES, Mistake
 from twiceshy.projections.patterns import GATES, PATTERNS, Gate
-from twiceshy.projections.showings import is_held_out
 from twiceshy.projections.views import Views, Wanted
-from twiceshy.schemas.text import one_line
+from twiceshy.queries.quoting import quoted
+from twiceshy.queries.served import is_withheld
 from twiceshy.schemas.times import DAY, HOUR
 
 # People change things too, and nobody records that.
@@ -133,10 +133,10 @@ def _applies(views: Views, record: Record, situation: Situation, now: int) -> bo
 
 
 def _named(need: Need, member: str) -> str:
-    name = one_line(need.name, _MAX_NAME)
+    name = quoted(need.name, _MAX_NAME)
     if not member:
         return f"the {need.kind} `{name}`"
-    return f"the {'column' if need.kind == 'table' else 'option'} `{one_line(member, _MAX_NAME)}` of `{name}`"
+    return f"the {'column' if need.kind == 'table' else 'option'} `{quoted(member, _MAX_NAME)}` of `{name}`"
 
 
 def _warning(views: Views, evidence: _Evidence, session: str | None) -> CallWarning | None:
@@ -145,29 +145,25 @@ def _warning(views: Views, evidence: _Evidence, session: str | None) -> CallWarn
     mistake = views.get(MISTAKES, signature)
     if mistake is None:
         return None
-    reason = f"{_quoted(evidence.reason)}: {_quoted(one_line(mistake.error, _MAX_ERROR))}"
+    reason = f"{evidence.reason}: {quoted(mistake.error, _MAX_ERROR)}"
     text = f"[twiceshy] this call is very likely to fail: {reason} (sig={signature})"
-    names = (signature, *mistake.patterns)
-    if any(is_held_out(session, name, views.policy.holdout) for name in names):
+    if is_withheld(views, session, signature, mistake):
         return CallWarning(reason, text, signature)
-    fix = one_line(mistake.fix_text, _MAX_ADVICE) if mistake.fix_text else None
-    if fix:
-        text += f" | {_fix_label(mistake)}: {fix}"
-    for name, pattern in views.get_many(PATTERNS, names).items():
-        if pattern.advice and (rule := one_line(pattern.advice, _MAX_ADVICE)) != fix:
+    fix = mistake.fix_text
+    shown = quoted(fix, _MAX_ADVICE) if fix else None
+    if shown:
+        text += f" | {_fix_label(mistake)}: {shown}"
+    for name, pattern in views.get_many(PATTERNS, mistake.patterns or (signature,)).items():
+        if pattern.advice and (rule := quoted(pattern.advice, _MAX_ADVICE)) != shown:
             return CallWarning(reason, f"{text} | RULE: {rule}", signature, fix, name)
     return CallWarning(reason, text, signature, fix)
 
 
-def _quoted(output: str) -> str:
-    """Tool output must not be able to open a part of the line that reads as ours."""
-    return output.replace("|", "¦").replace("[twiceshy]", "(twiceshy)")
-
-
 def _fix_label(mistake: Mistake) -> str:
     if mistake.fix:
-        return "LAST FIX (insufficient)" if mistake.fix.mark == "insufficient" else "KNOWN FIX"
-    return "LEARNED FIX" if mistake.learned and mistake.learned.confirmed else "CANDIDATE FIX (seen once)"
+        return "KNOWN FIX (insufficient)" if mistake.fix.mark == "insufficient" else "KNOWN FIX"
+    confirmed = mistake.learned and mistake.learned.confirmed
+    return "KNOWN FIX (learned)" if confirmed else "POSSIBLE FIX (candidate, seen once)"
 
 
 def _blocked(views: Views, gates: tuple[Gate, ...], call: ParsedCall, record: Record | None) -> CallWarning | None:
@@ -175,16 +171,16 @@ def _blocked(views: Views, gates: tuple[Gate, ...], call: ParsedCall, record: Re
     for gate in gates:
         if gate.tool and gate.tool != call.tool:
             continue
-        if gate.match:
+        if match := " ".join((gate.match or "").split()):
             text = " ".join(" ".join(_values(call.args)).split()) if text is None else text
-            if " ".join(gate.match.split()) not in text:
+            if match not in text:
                 continue
         elif record is None or gate.pattern not in record.patterns:
             continue
         pattern = views.get(PATTERNS, gate.pattern)
         if pattern and pattern.advice:
-            reason = f"the rule {one_line(gate.pattern, _MAX_NAME)} forbids this call"
-            rule = one_line(pattern.advice, _MAX_ADVICE)
+            reason = f"the rule {quoted(gate.pattern, _MAX_NAME)} forbids this call"
+            rule = quoted(pattern.advice, _MAX_ADVICE)
             return CallWarning(reason, f"[twiceshy] BLOCKED: {reason} | RULE: {rule}", None, rule, gate.pattern, True)
     return None
 

@@ -46,7 +46,7 @@ def between(failed: ParsedCall, steps: Sequence[ParsedCall], error: str) -> Reme
     worded = [_worded(step, failed) for step in chosen]
     if not all(worded):
         return None
-    text = ", then ".join(worded) + " first"
+    text = ", then ".join(dict.fromkeys(worded)) + " first"
     # `pip install -q x` and `python -m pip install x` are one fix.
     gist = _NOT_THE_GIST.sub("", text.lower()) if chosen == setups else text
     return Remedy(text, gist, steps=tuple(step.id for step in chosen))

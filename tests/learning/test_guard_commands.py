@@ -1,0 +1,36 @@
+from tests.histories import day, failure, signature, success
+
+HISTORY = [
+    failure(args={"command": "nmpa -sV box"}, session="s1", at=day(1)),
+    success({"command": "nmap -sV box"}, session="s1", at=day(1.001)),
+]
+
+
+def test_learned_lists_fixes_now_and_at_a_past_time(cli):
+    cli.emit(*HISTORY)
+    [fix] = cli.json("learned", signature()[:6])
+    assert (fix["text"], fix["status"]) == ("use `nmap` instead of `nmpa`", "candidate")
+    assert "candidate" in cli("learned").stdout
+    assert cli.json("learned", "--at", day(1)) == []
+
+
+def test_check_warns_from_what_was_known_at_the_time(cli):
+    cli.emit(*HISTORY)
+    assert "use `nmap` instead of `nmpa`" in cli("check", "shell", "nmpa other", "--at", day(2)).stdout
+    assert cli.json("check", "shell", '{"command": "nmpa other"}', "--at", day(2))["signature"] == signature()
+    assert cli.json("check", "shell", "nmpa other", "--at", day(0)) is None
+    assert cli("check", "shell", "nmap other").stdout == ""
+
+
+def test_a_blocked_call_has_an_exit_code_of_its_own(cli):
+    cli.emit(*HISTORY, {"type": "rule", "action": "block", "pattern": signature(), "text": "Ask.", "match": "prod"})
+    assert "BLOCKED" in cli("check", "shell", "nmap prod", code=3).stdout
+
+
+def test_one_sessions_fix_reaches_the_next_sessions_warning_hint_and_block(memory):
+    error, fix = "bash: pytest: command not found", "use `python -m pytest` instead of `pytest`"
+    memory.record_failure("shell", error, args="pytest -q", session="s1")
+    memory.record_success("shell", args="python -m pytest -q", session="s1")
+    assert memory.check("shell", "pytest tests", session="s2").fix == fix
+    assert memory.record_failure("shell", error, args="pytest tests", session="s2").fix == fix
+    assert fix in memory.context("run pytest", session="s3")

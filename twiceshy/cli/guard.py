@@ -1,0 +1,69 @@
+"""Commands for the warning before a call, and for learned fixes."""
+
+from typing import Annotated
+
+import typer
+
+from twiceshy.cli.common import AsJson, At, KnownAt, Limit, Session, note, open_memory, print_json, print_table, say
+from twiceshy.cli.recording import json_or_text
+from twiceshy.queries import guard
+from twiceshy.schemas.events import Success
+from twiceshy.schemas.sanitizing import to_entry
+from twiceshy.sdk.memory import moment
+
+# 1 and 2 already mean an error and bad usage.
+_BLOCKED = 3
+
+app = typer.Typer()
+
+
+@app.command()
+def check(
+    tool: Annotated[str, typer.Argument(metavar="TOOL", help="The tool about to be called.")],
+    args: Annotated[str, typer.Argument(metavar="ARGS", help="The call's arguments, as JSON or text.")],
+    session: Session = None,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """Warn if a call is very likely to fail. Exits with 3 if a rule blocks it."""
+    with open_memory() as memory:
+        if at or known_at:
+            call, now = to_entry(Success(tool, json_or_text(args), session=session))[0], moment(at, known_at)
+            assert isinstance(call, Success)
+            warning = memory.read(
+                lambda views: guard.check(views, call.tool, call.args, call.session, now), at, known_at
+            )
+        else:
+            warning = memory.check(tool, json_or_text(args), session=session)
+    if as_json:
+        print_json(warning)
+    elif warning:
+        say(warning.text)
+    else:
+        note("Nothing is known against this call.")
+    if warning and warning.blocking:
+        raise typer.Exit(_BLOCKED)
+
+
+@app.command()
+def learned(
+    signature: Annotated[str | None, typer.Argument(metavar="[SIG]", help="Only this mistake's.")] = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """The fixes that agents were seen to find, confirmed ones first."""
+    with open_memory() as memory:
+        fixes = memory.learned(signature, limit, at, known_at)
+    if as_json:
+        print_json(fixes)
+        return
+    print_table(
+        ("Signature", "Status", "Sessions", "Error", "Fix"),
+        ((fix.signature, fix.status, fix.session_count, f"{fix.tool}: {fix.error}", fix.text) for fix in fixes),
+        empty="No learned fixes yet. They need failures and successes recorded with their arguments and a session.",
+    )
+    if limit and len(fixes) == limit:
+        note(f"The first {limit}. `--limit 0` shows them all.")
