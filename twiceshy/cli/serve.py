@@ -1,0 +1,91 @@
+"""Commands that run the server, end it, and make its tokens."""
+
+import os
+import sys
+from typing import Annotated
+
+import msgspec
+import typer
+
+from twiceshy.cli.common import AsJson, note, print_json, print_table, say
+from twiceshy.store.home import home
+from twiceshy.store.local_server import LocalServer
+from twiceshy.store.logs import configure_logging
+from twiceshy.web.listening import DEFAULT_HOST, DEFAULT_PORT
+from twiceshy.web.running import stop_servers
+from twiceshy.web.tokens import Rights, Tokens
+
+app = typer.Typer()
+token_commands = typer.Typer(no_args_is_help=True, help="Make, list and revoke the server's tokens.")
+app.add_typer(token_commands, name="token")
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = DEFAULT_HOST,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name that clients reach it by. Also TWICESHY_ALLOWED_HOSTS, with commas."),
+    ] = None,
+    hooks_only: Annotated[bool, typer.Option("--hooks-only", help="Only the worker and the hooks: no HTTP.")] = False,
+) -> None:
+    """Run the worker with the dashboard, the HTTP API, MCP over HTTP, and the socket for hooks."""
+    from twiceshy.web import serving
+
+    def announce(url: str) -> None:
+        print(f"twiceshy is serving at {url}", flush=True)
+
+    configure_logging(json=not sys.stderr.isatty(), level=os.environ.get("TWICESHY_LOG_LEVEL", "info"))
+    names = ",".join(allow_host or [os.environ.get("TWICESHY_ALLOWED_HOSTS", "")]).replace(",", " ").split()
+    serving.serve(None, host, port, announce, allowed_hosts=names, http=not hooks_only, hooks=True)
+
+
+@app.command()
+def stop() -> None:
+    """End every `serve` of this TWICESHY_HOME, and then its private store. The data stays."""
+    # In this order, because a server would start the store again.
+    servers, store = stop_servers(), LocalServer(home()).stop()
+    ended = [f"{servers} server(s)"] * bool(servers) + ["the local store"] * store
+    say(f"Stopped {' and '.join(ended)}." if ended else "Nothing was running.")
+
+
+@token_commands.command("create")
+def create_token(
+    name: Annotated[str, typer.Argument(help="Who or what it is for.")],
+    read: Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="May query it. '*' is all.")] = None,
+    write: Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="May append events to it.")] = None,
+    admin: Annotated[
+        list[str] | None, typer.Option(metavar="NAMESPACE", help="Both, and may change policy, rules and grouping.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a token and print it, once. Each option may be repeated."""
+    rights = Rights(name=name, read=tuple(read or ()), write=tuple(write or ()), admin=tuple(admin or ()))
+    secret = Tokens().create(rights)
+    if as_json:
+        print_json(msgspec.structs.asdict(rights) | {"token": secret})
+    else:
+        print(secret)
+    note("Only its hash is kept, so copy it now. The server now asks every caller for a token, on loopback too.")
+
+
+@token_commands.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """The tokens' names and rights."""
+    tokens = Tokens().all()
+    if as_json:
+        print_json([{name: getattr(one, name) for name in (*Rights.__struct_fields__, "created")} for one in tokens])
+        return
+    rows = ((one.name, *map(", ".join, (one.read, one.write, one.admin)), one.created) for one in tokens)
+    print_table(("Name", "Read", "Write", "Admin", "Created (UTC)"), rows, empty="No tokens.")
+
+
+@token_commands.command("revoke")
+def revoke_token(name: str) -> None:
+    """End a token. Running servers refuse it from their next request."""
+    tokens = Tokens()
+    tokens.revoke(name)
+    say(f"Revoked {name}.")
+    if not tokens.all():
+        note(f"No token is left, so nobody is let in. To do without tokens, delete {tokens.path} and restart it.")

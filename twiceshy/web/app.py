@@ -1,0 +1,73 @@
+"""The HTTP application: the API, MCP, health and metrics, and the dashboard."""
+
+import threading
+from collections.abc import Collection
+from typing import Any
+
+from litestar import Litestar, Request, Response
+from litestar.datastructures import State
+from litestar.exceptions import HTTPException
+
+from twiceshy.consumers.worker import Worker
+from twiceshy.schemas.limits import MAX_RECORD_BYTES
+from twiceshy.sdk.pool import MemoryPool
+from twiceshy.store.addresses import resolve_address
+from twiceshy.store.link import Link
+from twiceshy.store.namespaces import resolve_namespace
+from twiceshy.web.dashboard.routes import router as dashboard
+from twiceshy.web.gate import Gate
+from twiceshy.web.problems import public_problem, safe_message
+from twiceshy.web.serving import shared_url
+from twiceshy.web.tokens import Tokens
+
+MAX_BODY_BYTES = MAX_RECORD_BYTES
+# Longer than an agent's own, since many callers share each namespace's memory.
+_DEADLINE_SECONDS = 5
+
+
+def create_app(
+    url: str | None = None,
+    namespace: str | None = None,
+    *,
+    tokens: Tokens | None = None,
+    allowed_hosts: Collection[str] = (),
+    exposed: bool = False,
+    worker: Worker | None = None,
+) -> Litestar:
+    """`app.state` holds `pool`, the default `namespace`, `link`, `tokens`, `worker` and the event `stopping`."""
+    url = shared_url(url)
+    pool, link = MemoryPool(url, _DEADLINE_SECONDS), Link(resolve_address(url), _DEADLINE_SECONDS)
+    state = {
+        "pool": pool,
+        "link": link,
+        "namespace": resolve_namespace(namespace),
+        "tokens": tokens or Tokens(),
+        "worker": worker,
+        "stopping": threading.Event(),
+    }
+    app = Litestar(
+        [dashboard],
+        state=State(state),
+        exception_handlers={Exception: _error_response},
+        request_max_body_size=MAX_BODY_BYTES,
+        on_shutdown=[lambda: pool.close(), lambda: link.close()],
+        openapi_config=None,
+        logging_config=None,
+        debug=False,
+    )
+    # Litestar's own middleware runs after routing, and these checks must come before everything.
+    app.asgi_handler = Gate(app.asgi_handler, allowed_hosts, exposed=exposed)
+    return app
+
+
+def _error_response(_: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:
+    if not isinstance(error, HTTPException) or error.status_code >= 500:
+        status, message = public_problem(error)
+    elif (status := error.status_code) == 413:
+        message = f"The body is over the limit of {MAX_BODY_BYTES >> 20} MiB. Send smaller batches."
+    elif isinstance(error.extra, list):
+        message = safe_message("; ".join(f"`{one.get('key')}`: {one.get('message')}" for one in error.extra))
+    else:
+        message = safe_message(error.detail)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    return Response({"error": message}, status_code=status, headers=headers or getattr(error, "headers", None))

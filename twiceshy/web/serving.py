@@ -1,0 +1,85 @@
+"""`serve`: the worker, the hooks' socket and the HTTP application, in one process."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+
+from twiceshy.consumers.worker import Worker
+from twiceshy.store.addresses import resolve_address
+from twiceshy.web.listening import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen, require_tokens, url_of
+from twiceshy.web.running import registered
+from twiceshy.web.tokens import Tokens
+
+Part = Callable[[asyncio.Event], Awaitable[object]]
+
+
+def shared_url(url: str | None) -> str | None:
+    """A bare `memory://` gives each connection a store of its own. Under a name, a server's parts share one."""
+    return f"memory://serve-{os.urandom(4).hex()}" if resolve_address(url).url == "memory://" else url
+
+
+def serve(
+    url: str | None = None,
+    host: str = DEFAULT_HOST,
+    port: int = DEFAULT_PORT,
+    on_ready: Callable[[str], object] | None = None,
+    *,
+    namespace: str | None = None,
+    allowed_hosts: Collection[str] = (),
+    http: bool = True,
+    hooks: bool = False,
+) -> None:
+    """Run until SIGINT or SIGTERM. `on_ready` gets the server's URL once it answers, and must not wait for it.
+
+    `hooks` is off unless asked for, so that real agents never record into a throwaway store.
+    """
+    url = shared_url(url)
+    worker = Worker(resolve_address(url))
+    parts: list[Part] = [worker.run]
+    if hooks and find_spec("twiceshy.integrations.hooks") and find_spec("twiceshy.integrations.hooks.server"):
+        parts.append(lambda stop: import_module("twiceshy.integrations.hooks.server").serve_hooks(stop, url))
+    with ExitStack() as stack:
+        stack.enter_context(registered())
+        if http:
+            tokens = Tokens()
+            tokens.all()  # A damaged file is better found now than at the first request.
+            if allowed_hosts:
+                require_tokens(tokens, "With --allow-host other machines can reach the server")
+            listener = stack.enter_context(listen(host, port, tokens))
+            with worker.link.client() as client:
+                client.ping()
+
+            # A hook that starts a server should not wait for these imports.
+            from twiceshy.web.app import create_app
+            from twiceshy.web.http_server import HttpServer
+
+            names, exposed = [host, *allowed_hosts], not is_loopback(host)
+            app = create_app(url, namespace, tokens=tokens, allowed_hosts=names, exposed=exposed, worker=worker)
+            server = HttpServer(app, lambda: on_ready and on_ready(url_of(listener)))
+            parts.append(partial(server.run_until, listener=listener))
+        asyncio.run(_run_together(parts))
+
+
+async def _run_together(parts: Sequence[Part]) -> None:
+    """A part that fails stops the others in good order, and then its error is raised."""
+    stop = asyncio.Event()
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    async def run(part: Part) -> None:
+        try:
+            await part(stop)
+        except BaseException:
+            stop.set()
+            raise
+
+    for outcome in await asyncio.gather(*map(run, parts), return_exceptions=True):
+        if outcome is not None:
+            raise outcome
