@@ -41,13 +41,12 @@ class Scenario(NamedTuple):
 
 SCENARIOS = [
     Scenario("none", 60),
-    Scenario("none", 300),
-    Scenario("none", 300, holdout=0.1),
-    Scenario("none", 1000, affected=0.05, holdout=0.05),
-    Scenario("none", 300, looks=10),
-    Scenario("half the sessions", 300),
-    Scenario("half the sessions", 450, holdout=0.2),
-    Scenario("half the sessions", 1100, affected=0.1),
+    Scenario("none", 500, holdout=0.1),
+    Scenario("none", 500),
+    Scenario("none", 500, looks=10),
+    Scenario("half the sessions", 500),
+    Scenario("half the sessions", 800, holdout=0.2),
+    Scenario("half the sessions", 1600, affected=0.1),
     Scenario("half the occurrences", 700),
 ]
 
@@ -126,7 +125,7 @@ def measure(scenario, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
     print(f"{'the rule prevents':21} sessions affected holdout looks | effective    fell covered")
     for scenario in SCENARIOS:

@@ -173,4 +173,4 @@ def test_a_rule_with_no_effect_is_rarely_called_effective_after_a_chance_burst()
 
 
 def test_a_rule_that_halves_the_rate_is_found_at_the_documented_size():
-    assert measure(Scenario("half the sessions", 300), runs=60)["effective"] >= 0.8
+    assert measure(Scenario("half the sessions", 500), runs=60)["effective"] >= 0.8

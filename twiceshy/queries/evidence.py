@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from twiceshy.projections.showings import is_held_out
 from twiceshy.queries.exposure import Occurrence, Users
-from twiceshy.queries.session_statistics import TAIL, Rate, chance_of_excess, difference, rate
+from twiceshy.queries.session_statistics import Rate, chance_of_excess, difference, rate
 from twiceshy.schemas.times import to_datetime
 
 # Fewer affected sessions can show little, and splitting the sessions costs a hash for each of them.
 MIN_AFFECTED = 5
+# Stricter than is usual, because people look at a report again and again, and each look is a new chance of a fluke.
+_CONVINCING = 0.01
 
 
 class Evidence(Struct, frozen=True):
@@ -97,7 +99,11 @@ def holdout(name: str, occurrences: Sequence[Occurrence], users: Users, share: f
     saved, low, high = difference(held_out, advised)
     return Holdout(
         # The test damps long runs of repeats and the rates do not. Where the two disagree, nothing is claimed.
-        finding="effective" if helps <= TAIL and saved > 0 else "harmful" if harms <= TAIL and saved < 0 else "unclear",
+        finding="effective"
+        if helps <= _CONVINCING and saved > 0
+        else "harmful"
+        if harms <= _CONVINCING and saved < 0
+        else "unclear",
         share=share,
         since=early.since,
         sessions=sessions,

@@ -8,11 +8,8 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
-# The chance of erring on each side, for intervals and tests alike.
-TAIL = 0.025
-
 _NORMAL = NormalDist()
-_Z = _NORMAL.inv_cdf(1 - TAIL)
+_Z = _NORMAL.inv_cdf(0.975)
 _MAX_SCORE = 6
 _EXACT_UP_TO = 24
 

@@ -1,0 +1,216 @@
+"""Commands about rules: whether they worked, changing them, and the thresholds behind them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from twiceshy.cli.common import AsJson, At, KnownAt, open_memory, print_json, print_table, say
+from twiceshy.queries.evidence import MIN_AFFECTED, Holdout
+from twiceshy.queries.extinction import Extinction
+from twiceshy.queries.rules import RuleView
+from twiceshy.queries.session_statistics import Rate
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.policy import Policy
+from twiceshy.schemas.text import args_text, one_line
+
+app = typer.Typer()
+rule = typer.Typer(no_args_is_help=True, help="Retire a rule, reword it, or make it block calls.")
+app.add_typer(rule, name="rule")
+
+Pattern = Annotated[str, typer.Argument(metavar="PATTERN", help="A pattern's name, or a signature.")]
+
+_QUOTAS = "source_quotas"
+
+
+@app.command()
+def extinction(as_json: AsJson = False, at: At = None, known_at: KnownAt = None) -> None:
+    """Whether promoted patterns died out, and the evidence."""
+    with open_memory() as memory:
+        report = memory.extinction(at, known_at)
+    if as_json:
+        print_json(report)
+    else:
+        print_extinction(report)
+
+
+def print_extinction(report: Extinction) -> None:
+    rows = (
+        (
+            one.pattern,
+            one.before,
+            one.after,
+            one.verdict + (" (retired)" if one.retired else ""),
+            f"{_rate(one.evidence.before)} → {_rate(one.evidence.after)}" if one.evidence.before else "",
+            one.evidence.finding,
+        )
+        for one in report.patterns
+    )
+    headers = ("Pattern", "Before", "After", "Verdict", "Per session (95% interval)", "Evidence")
+    print_table(headers, rows, empty="No pattern has been promoted to a rule yet.")
+    if report.patterns:
+        counts = f"{report.extinct} extinct, {report.improving} improving, {report.resistant} resistant"
+        rates = f"extinction rate {report.extinction_rate:.0%}, success rate {report.success_rate:.0%}"
+        judged = report.watching < len(report.patterns)
+        say(f"\n{counts}, {report.watching} watching: {rates if judged else 'too early for rates'}.", "bold")
+    if any(one.evidence.without_session for one in report.patterns):
+        say("Occurrences that name no session count towards the verdict, but not towards the evidence.")
+    for one in report.patterns:
+        if one.returns:
+            say(f"\n{one_line(one.pattern, 120)}: {one.diagnosis}", "bold")
+            say(f"  {one.returns.explanation}")
+            for form in one.returns.forms:
+                say(f"  {form.count:>4}× [{form.signature}] {one_line(form.error, 120)}")
+    trials = [(one.pattern, one.holdout) for one in report.patterns if one.holdout]
+    _print_holdouts(trials + [(f"fix of {one.signature}", one.holdout) for one in report.fixes])
+
+
+def _print_holdouts(trials: Sequence[tuple[str, Holdout]]) -> None:
+    if not trials:
+        return
+    say(f"\nHoldout of {trials[0][1].share * 100:g}% of sessions, in occurrences per session", "bold")
+    split = [(name, one) for name, one in trials if one.finding != "too early"]
+    rows = (
+        (
+            name,
+            one.sessions,
+            _rate(one.advised),
+            _rate(one.held_out),
+            f"{one.difference:.2g} ({one.low:.2g} to {one.high:.2g})",
+            f"{one.p_value:.3f}" if one.p_value and one.p_value >= 0.001 else "<0.001",
+            one.finding,
+        )
+        for name, one in split
+    )
+    if split:
+        print_table(("Advice", "Sessions", "Advised", "Held out", "Saved", "p", "Finding"), rows)
+    if early := len(trials) - len(split):
+        say(f"Too early for {early:,}: it takes {MIN_AFFECTED} new sessions with the mistake, and some on each side.")
+
+
+def _rate(rate: Rate | None) -> str:
+    if rate is None:
+        return "no sessions"
+    middle, low, high = (f"{value:.2g}" if value < 10 else f"{value:.0f}" for value in (rate.rate, rate.low, rate.high))
+    return f"{middle} ({low}–{high})"
+
+
+@app.command()
+def rules(as_json: AsJson = False, at: At = None, known_at: KnownAt = None) -> None:
+    """The promoted rules, as the agent reads them."""
+    with open_memory() as memory:
+        found = memory.rules(at, known_at)
+    if as_json:
+        print_json(found)
+        return
+    rows = ((one.promoted_at, _state(one), one.text or f"[{one.pattern}] awaits a new text") for one in found)
+    print_table(("Promoted (UTC)", "State", "Rule"), rows, empty="No pattern has been promoted to a rule yet.")
+
+
+def _state(rule: RuleView) -> str:
+    return "retired" if rule.retired else "blocking" if rule.blocking else "active" if rule.text else "refuted"
+
+
+@rule.command()
+def retire(pattern: Pattern) -> None:
+    """Stop showing a rule. Its pattern is still counted, and is not promoted again."""
+    with open_memory() as memory:
+        memory.change_rule(pattern, "retire")
+    say(f"Retired the rule of {pattern}. `twiceshy rule replace` brings it back.")
+
+
+@rule.command()
+def replace(pattern: Pattern, text: Annotated[str, typer.Argument(help="What the agent should do.")]) -> None:
+    """Give a pattern a rule in your own words, whether or not it has one."""
+    _require_text(text, "The rule's text is empty. To take a rule away, use `twiceshy rule retire`.")
+    with open_memory() as memory:
+        memory.change_rule(pattern, "replace", text)
+    say(f"The rule of {pattern} is now yours.")
+
+
+@rule.command()
+def block(
+    pattern: Pattern,
+    text: Annotated[str | None, typer.Option(help="Your own words for the rule.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Block this tool's calls only.")] = None,
+    match: Annotated[str | None, typer.Option(help="Block the calls that contain this text.")] = None,
+) -> None:
+    """Refuse the calls that made this mistake, before they run."""
+    _require_text(text, "--text is empty. Leave it out to keep the rule's words.")
+    _require_text(match, "--match is empty. Give the text that a blocked call contains, or leave it out.")
+    with open_memory() as memory:
+        memory.change_rule(pattern, "block", text, tool=tool, match=match)
+    calls = f"calls to {tool}" if tool else "calls"
+    say(f"The rule of {pattern} now blocks {calls} that {f'contain {match!r}' if match else 'made its mistakes'}.")
+
+
+@rule.command()
+def unblock(pattern: Pattern) -> None:
+    """Make a blocking rule advice again."""
+    with open_memory() as memory:
+        memory.change_rule(pattern, "unblock")
+    say(f"The rule of {pattern} blocks nothing now.")
+
+
+def _require_text(value: str | None, otherwise: str) -> None:
+    if value is not None and not value.strip():
+        raise InvalidInput(otherwise)
+
+
+@app.command()
+def policy(
+    settings: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME=VALUE]...", help="Such as holdout=0.2 or source_quotas.review=0.5."),
+    ] = None,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """Show the namespace's thresholds, or change them from now on."""
+    if settings and (at or known_at):
+        raise InvalidInput("A policy changes from now on, never in the past. Leave out --at and --known-at.")
+    with open_memory() as memory:
+        found = memory.policy(at, known_at)
+        if settings:
+            found = memory.set_policy(**_read_settings(settings, found))
+    if as_json:
+        print_json(found)
+        return
+    defaults = msgspec.structs.asdict(Policy())
+    rows = (
+        (name, args_text(value), None if value == defaults[name] else args_text(defaults[name]))
+        for name, value in msgspec.structs.asdict(found).items()
+    )
+    print_table(("Setting", "Value", "Changed from"), rows)
+
+
+def _read_settings(words: Sequence[str], present: Policy) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for word in words:
+        name, equals, text = (part.strip() for part in word.partition("="))
+        if not equals:
+            raise InvalidInput(f"{word!r} has no value. Write NAME=VALUE, such as holdout=0.2.")
+        name, _, source = name.partition(".")
+        name = name.replace("-", "_")
+        if name == _QUOTAS and source:
+            quotas = settings.get(_QUOTAS, present.source_quotas)
+            others = (
+                {other: quota for other, quota in quotas.items() if other != source} if isinstance(quotas, dict) else {}
+            )
+            settings[name] = others | {source: _read_value(word, text)} if text else others
+        elif source or name not in Policy.__struct_fields__:
+            raise InvalidInput(f"{word!r} names no setting. The settings are: {', '.join(Policy.__struct_fields__)}.")
+        else:
+            settings[name] = _read_value(word, text)
+    return settings
+
+
+def _read_value(word: str, text: str) -> Any:
+    try:
+        if text.startswith("{"):
+            return msgspec.json.decode(text)
+        return float(text[:-1] + "e-2") if text.endswith("%") else int(text) if text.isdecimal() else float(text)
+    except (ValueError, msgspec.DecodeError):
+        raise InvalidInput(f"The value in {word!r} is not a number. Write it as 3, 0.2 or 20%.") from None

@@ -1,0 +1,160 @@
+"""Commands that read the preference ledger and export it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from twiceshy.cli.common import AsJson, At, KnownAt, note, open_memory, print_json, print_table, say, when
+from twiceshy.queries import preferences as ledger
+from twiceshy.queries.export import Export
+from twiceshy.queries.preferences import PairView, SourceShare
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.text import one_line
+
+app = typer.Typer()
+
+_TABLE_ROWS = 20
+_CELL_CHARS = 100
+
+
+@app.command()
+def preferences(
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this pair in full.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, help=f"At most this many; 0 means no limit. A table has {_TABLE_ROWS} unless told."),
+    ] = None,
+    status: Annotated[str | None, typer.Option(help="Only admitted, held or withdrawn pairs.")] = None,
+    source: Annotated[str | None, typer.Option(help="Only this source's pairs.")] = None,
+    shares: Annotated[bool, typer.Option("--shares", help="Only each source's share and quota.")] = False,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """The preference pairs, newest first."""
+    most = limit if limit is not None else 0 if as_json else _TABLE_ROWS
+    with open_memory() as memory:
+        if id:
+            pair = memory.read(lambda views: ledger.pair(views, id), at, known_at)
+            (print_json if as_json else _print_pair)(pair)
+            return
+        pairs, sources = memory.read(
+            lambda views: (
+                [] if shares else ledger.pairs(views, most, status=status, source=source),
+                ledger.shares(views) if shares or not as_json else [],
+            ),
+            at,
+            known_at,
+        )
+    if as_json:
+        print_json(sources if shares else pairs)
+        return
+    if sources and not shares:
+        print_pairs(pairs)
+        say(f"\nThe newest {most}. `--limit 0` shows them all.\n" if most and len(pairs) == most else "")
+    _print_shares(sources)
+
+
+def print_pairs(pairs: Sequence[PairView]) -> None:
+    rows = (
+        (
+            *(one.id, one.source, one.shape, one.status),
+            *(one_line(text, _CELL_CHARS) for text in (one.prompt, one.rejected, one.chosen)),
+        )
+        for one in pairs
+    )
+    print_table(("Id", "Source", "Shape", "Status", "Prompt", "Rejected", "Chosen"), rows, empty="No such pairs.")
+
+
+def _print_shares(sources: Sequence[SourceShare]) -> None:
+    rows = (
+        (
+            *(one.source, one.admitted, one.held, one.withdrawn, f"{one.share:.0%}"),
+            f"{one.quota:.0%}" + ("" if one.all_shapes else " for prose") + (", exceeded" if one.holding else ""),
+        )
+        for one in sources
+    )
+    headers = ("Source", "Admitted", "Held", "Withdrawn", "Recent share", "Quota")
+    print_table(headers, rows, empty="No pairs yet. They come from fixes, corrections and refutations.")
+
+
+def _print_pair(pair: PairView) -> None:
+    say(f"[{pair.id}] {one_line(pair.source, 80)}, {pair.shape}, {when(pair.at)} UTC", "bold")
+    facts = {
+        "Status": f"{pair.status}: {pair.reason}" if pair.reason else pair.status,
+        "Mistake": pair.signature,
+        "Events": ", ".join(pair.events),
+    }
+    for label, value in facts.items():
+        if value:
+            say(f"{label:<8} {one_line(value, 1000)}")
+    for label, text in (("Prompt", pair.prompt), ("Rejected", pair.rejected), ("Chosen", pair.chosen)):
+        say(f"\n{label}", "bold")
+        say("\n".join(f"  {line}" for line in text.splitlines()))
+
+
+@app.command()
+def export(
+    format: Annotated[str, typer.Option("--format", help="dpo, dpo-chat or kto.")] = "dpo",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of standard output.")
+    ] = None,
+    cap: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="The most that one source may have: 0.4, 40% or 1/3; 1 for all.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="With -o, print the report as JSON.")] = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """The admitted pairs, balanced by source, as JSON Lines for a trainer."""
+    with open_memory() as memory:
+        result = memory.export(format, cap, at, known_at)
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.writelines(result.lines())
+        sys.stdout.flush()
+    else:
+        _write_whole(output, result.lines())
+        if as_json:
+            print_json(msgspec.structs.asdict(result) | {"rows": len(result.rows)})
+            return
+    note("\n".join(_report(result)))
+
+
+def _report(result: Export) -> Iterable[str]:
+    sources = "".join(f", {count:,} from {one_line(source, 80)}" for source, count in result.sources.items())
+    yield f"Exported {len(result.rows):,} {result.format} row(s) of {result.pairs:,} pair(s){sources}."
+    for left in result.left_out:
+        reason = f"{left.reason} of {result.cap:.0%}" if left.reason == "over the cap" else left.reason
+        yield f"Left out {left.pairs:,} from {one_line(left.source, 80)}: {reason}."
+    yield from (f"Warning: {one_line(warning, 400)}" for warning in result.warnings)
+
+
+def _write_whole(path: Path, lines: Iterable[bytes]) -> None:
+    """A reader finds the old file or the new one, never a part, whatever stops the writing."""
+    try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device must not be replaced by a file.
+            with path.open("wb") as stream:
+                stream.writelines(lines)
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".twiceshy-{os.urandom(6).hex()}.part")
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                file.writelines(lines)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        raise InvalidInput(f"Cannot write {path}: {reason}. Give -o another file.") from error
