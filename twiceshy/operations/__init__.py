@@ -1,0 +1,1 @@
+"""Work on a whole store: audit, digest, backup, archive and forgetting."""
