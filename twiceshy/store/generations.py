@@ -33,7 +33,7 @@ class Generation:
         self.name = name
         self._link = link
         self._docs, self._index = keys.docs(name), keys.index(name)
-        self._commit_keys = (keys.views, self._docs, self._index, keys.notices)
+        self._commit_keys = (keys.views, self._docs, self._index, keys.notices, keys.events)
 
     def load(self, keys: Sequence[str]) -> list[bytes | None]:
         chunks = [("HMGET", self._docs, *keys[first : first + _CHUNK]) for first in range(0, len(keys), _CHUNK)]

@@ -40,7 +40,8 @@ return {names[1], names[2], at[1] and at[2], tail and tail[1] or '0-0', worker, 
     read_only=True,
 )
 
-# KEYS: views, docs, index, notices. ARGV: generation, the expected position, five lengths, then those five lists.
+# KEYS: views, docs, index, notices, events. ARGV: generation, the expected position, five lengths, then those five
+# lists, of which the first starts with the new position.
 # Nothing rolls back in Redis, so all that can fail comes before the first write. That write is an HSET, the point at
 # which a full server refuses the script whole.
 COMMIT = Script(
@@ -48,6 +49,13 @@ COMMIT = Script(
 local names = redis.call('HMGET', KEYS[1], 'live', 'next', 'notified')
 if names[1] ~= ARGV[1] and names[2] ~= ARGV[1] then return 0 end
 if redis.call('HGET', KEYS[2], 'position') ~= ARGV[2] then return 0 end
+-- A failover can lose entries that were already read. Only an archived entry may be missing from the stream.
+if not redis.call('XRANGE', KEYS[5], ARGV[9], ARGV[9])[1] then
+  if redis.call('EXISTS', KEYS[5]) == 0 or redis.call('XRANGE', KEYS[5], '-', ARGV[9], 'COUNT', 1)[1] then return 0 end
+  local info, flat = {}, redis.call('XINFO', 'STREAM', KEYS[5])
+  for i = 1, #flat, 2 do info[flat[i]] = flat[i + 1] end
+  if info['entries-added'] == info['length'] then return 0 end
+end
 redis.call('ZCARD', KEYS[3])
 if ARGV[7] ~= '0' then redis.call('XLEN', KEYS[4]) end
 

@@ -1,0 +1,43 @@
+"""The `demo` command: the whole loop, on real failing commands, in a store that is thrown away."""
+
+import signal
+import sys
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twiceshy.cli.analyze import throwaway_memory
+from twiceshy.cli.common import say
+from twiceshy.cli.demo.stage import Stage
+from twiceshy.cli.demo.story import tell
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Then open the dashboard on the demo's data.")] = False,
+    port: Annotated[int, typer.Option(help="For --serve; 0 takes any free port.")] = 0,
+) -> None:
+    """See the whole loop on real failing commands, in a throwaway store."""
+    # Leave through the `with` blocks, which stop the server and remove the folders.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    with tempfile.TemporaryDirectory(prefix="twiceshy-demo-") as folder, throwaway_memory("demo") as memory:
+        memory.host = "demo-host"
+        if not tell(Stage(memory, Path(folder))):
+            raise typer.Exit(1)
+        if serve:
+            from twiceshy.web import serving
+
+            def announce(url: str) -> None:
+                say(f"\nThe dashboard is at {url} until you press Ctrl-C.", "bold")
+                if sys.stdout.isatty():
+                    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+            serving.serve(memory.engine.address.url, port=port, on_ready=announce, namespace=memory.namespace)
+        else:
+            say("\nNext: `twiceshy analyze PATH` on your own runs, or `twiceshy install claude-code`.")

@@ -1,0 +1,81 @@
+"""The demo's props: a small broken project, a clock, and an agent's shell that really runs what it is given."""
+
+import os
+import shlex
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from twiceshy.cli.common import say
+from twiceshy.queries.hint import Hint
+from twiceshy.sdk.memory import Memory
+
+DAYS = 21
+
+_FILES = {
+    "report.py": "import sqlite3\nprint(*sqlite3.connect('shop.db').execute('SELECT count(*) FROM orders'))\n",
+    "migrate.py": "import sqlite3\nsqlite3.connect('shop.db').execute('CREATE TABLE orders (id, total)')\n",
+    "deploy.py": "import os\n\nprint('deployed to', os.environ['DEPLOY_REGION'])\n",
+    "prices.py": "import json\nimport sys\n\nprint(json.load(open(sys.argv[1])))\n",
+    "prices.json": '{"tea": 3,\n "coffee": }\n',
+    "shop/__init__.py": "",
+    "shop/tax.py": "RATE = 0.2\n",
+    "shop/invoice.py": "from .tax import RATE\n\nprint(100 * (1 + RATE))\n",
+    "sync.py": "import os\n\ndevice = os.environ['SCANNER']\nopen(device).close()\nprint('synced', device)\n",
+    "scanner0": "",
+}
+
+
+class Stage:
+    """The events are dated over the last three weeks, since a rule is only judged after a week."""
+
+    def __init__(self, memory: Memory, folder: Path) -> None:
+        self.memory = memory
+        self.folder = folder
+        self._start = datetime.now(UTC) - timedelta(days=DAYS)
+        self._time = self._start
+        self._scenes = 0
+        for name, text in _FILES.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        python = folder / "bin" / "python"
+        python.parent.mkdir()
+        python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -B -E "$@"\n')
+        python.chmod(0o755)
+        self.environment = {"PATH": f"{python.parent}{os.pathsep}{os.defpath}", "SCANNER": "scanner0"}
+
+    def on_day(self, day: int) -> None:
+        self._time = self._start + timedelta(days=day)
+
+    def stamp(self, session: str | None = None) -> dict[str, Any]:
+        """The envelope of the story's next event."""
+        self._time += timedelta(seconds=20)
+        return {"at": self._time, "session": session}
+
+    def scene(self, title: str) -> None:
+        self._scenes += 1
+        say(f"\n{self._scenes}. {title}", "bold")
+
+    def show(self, text: str, style: str | None = None) -> None:
+        say("\n".join(f"   {line}" for line in text.splitlines()), style)
+
+    def run(self, command: str, session: str, *, quietly: bool = False) -> Hint:
+        done = subprocess.run(
+            command, shell=True, cwd=self.folder, env=self.environment, capture_output=True, text=True, check=False
+        )
+        output = (done.stdout + done.stderr).replace(str(self.folder.resolve()), "/srv/shop")
+        hint = Hint("")
+        if done.returncode:
+            hint = self.memory.record_failure(
+                "shell", output, args=command, exit_code=done.returncode, **self.stamp(session)
+            )
+        else:
+            self.memory.record_success("shell", command, **self.stamp(session))
+        if not quietly:
+            self.show(f"{session} $ {command}", "cyan")
+            self.show("\n".join(output.splitlines()[-1:]) or "(done)", "red" if done.returncode else "green")
+            if hint.text:
+                self.show(hint.text, "yellow")
+        return hint
