@@ -46,6 +46,12 @@ def pairs(views):
         (NO_PYTEST, "cd api && pytest", "cd api && uv run pytest", "use `uv run pytest` instead of `pytest`"),
         (NO_PYTEST, "pytest -q", ".venv/bin/pytest -q", "use `.venv/bin/pytest` instead of `pytest`"),
         (NO_YAML, "pytest tests", "python -m pytest tests", REWRITE),
+        (
+            "ModuleNotFoundError: No module named 'shop'",
+            "python shop/invoice.py",
+            "python -m shop.invoice",
+            "use `-m shop.invoice` instead of `shop/invoice.py`",
+        ),
         ("sh: 1: gti: not found", "gti status", "git status", "use `git` instead of `gti`"),
         ("zsh: command not found: nmpa", "nmpa -sV box", "nmap -sV box", "use `nmap` instead of `nmpa`"),
         ("bash: rg: command not found", "rg total src", "grep total src", "use `grep` instead of `rg`"),

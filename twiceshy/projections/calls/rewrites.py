@@ -55,6 +55,8 @@ def _of_text(failed: ParsedCall, worked: ParsedCall, error: str, complaint: Comp
         return None
     if failed.language == "shell" and any(_EVASIONS.intersection(c.new).difference(c.old) for c in changes):
         return None
+    if len(changes) == 1 and directly and _runs_it_as_a_module(changes[0]):
+        return swap(changes[0].old_text, changes[0].new_text)
     if lack and failed.language == "sql":
         return _in_a_query(failed, worked, lack, difference, directly)
     if lack:
@@ -170,6 +172,13 @@ def _is_corrected(before: str, after: str, error: str, complaint: Complaint, *, 
 def _as_typed(name: str, body: str) -> str:
     place = next((found for found in _NAME_PART.finditer(body) if found[0].lower() == name), None)
     return place[0] if place else name
+
+
+def _runs_it_as_a_module(change: Change) -> bool:
+    """`python -m shop.invoice` for `python shop/invoice.py`: the same program, with its package on the path."""
+    if len(change.old) != 1 or len(change.new) != 2 or change.new[0] != "-m" or not change.old[0].endswith(".py"):
+        return False
+    return f".{change.new[1]}".endswith("." + change.old[0].removeprefix("./").removesuffix(".py").replace("/", "."))
 
 
 def _only_prepares(change: Change) -> bool:
