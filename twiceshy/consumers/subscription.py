@@ -6,19 +6,20 @@ checkpoint, and is wound back to it after every batch, whatever became of that b
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from faststream.message import StreamMessage
 from faststream.redis import RedisBroker, StreamSub
 
+from twiceshy.consumers.brokers import BLOCK_SECONDS
 from twiceshy.consumers.projector import Projector
-from twiceshy.schemas.errors import StoreError
+from twiceshy.schemas.errors import StoreError, StoreUnavailable
 from twiceshy.schemas.storage import START, Entry, event_bytes
 from twiceshy.store.link import Link
 from twiceshy.store.logs import logger
 
 _BATCH = 250
-_BLOCK_MILLISECONDS = 1000
 _CACHE_BYTES = 512 << 10
 # Long work is done in slices, so that shutdown and other namespaces never wait for long.
 _SLICE_SECONDS = 1.0
@@ -34,23 +35,32 @@ async def _decode(message: StreamMessage[Any]) -> Any:
 
 
 class Subscription:
-    def __init__(self, link: Link, broker: RedisBroker, namespace: str) -> None:
+    """`off_loop` runs a call that blocks. `is_failing` says that the fault is in this namespace, and no outage."""
+
+    def __init__(
+        self, link: Link, broker: RedisBroker, namespace: str, off_loop: Callable[..., Awaitable[Any]]
+    ) -> None:
         self.namespace = namespace
         self.projector = Projector(link, namespace, is_worker=True, cache_bytes=_CACHE_BYTES)
         self.error: str | None = None
+        self.is_failing = False
         self._broker = broker
+        self._off_loop = off_loop
         self._subscriber: Any = None
-        self._after = START
+        self._after = self._committed = START
         self._busy = asyncio.Lock()
         self._stopped = False
         self._log = logger().bind(namespace=namespace)
+
+    def checkpoint(self) -> str:
+        return self._committed
 
     async def tend(self) -> None:
         """Fold what the subscriber has missed, as it does after a restart or failover, and start it if need be."""
         if self._busy.locked():
             return
         async with self._busy:
-            while not self._stopped and not await asyncio.to_thread(self._fold, []):
+            while not self._stopped and not await self._off_loop(self._fold, []):
                 if self.error:
                     return
             if self._subscriber is None and not self._stopped:
@@ -64,13 +74,13 @@ class Subscription:
             await self._subscriber.stop()
 
     async def _subscribe(self) -> None:
-        self._after = self._checkpoint()
+        self._after = self.checkpoint()
         stream = StreamSub(
             self.projector.keys.events,
             batch=True,
             max_records=_BATCH,
             last_id=self._after,
-            polling_interval=_BLOCK_MILLISECONDS,
+            polling_interval=BLOCK_SECONDS * 1000,
         )
         subscriber = self._broker.subscriber(stream=stream, parser=_parse, decoder=_decode, persistent=False)
         subscriber(self._handle)
@@ -86,32 +96,32 @@ class Subscription:
         positions = (position.decode() for position in batch["message_ids"])
         entries = list(zip(positions, map(event_bytes, batch["data"]), strict=True))
         async with self._busy:
-            if not self._stopped:
-                await asyncio.to_thread(self._fold, entries)
-        if self.error or self._checkpoint() == self._after:
+            await self._off_loop(self._fold, entries)
+        if self.error or self.checkpoint() == self._after:
             await asyncio.sleep(_SLICE_SECONDS if self.error else 0.01)
-        self._subscriber.last_id = self._after = self._checkpoint()
+        self._subscriber.last_id = self._after = self.checkpoint()
 
     def _fold(self, entries: list[Entry]) -> bool:
         """Says whether all that was read is folded. FastStream would swallow an error, so none escapes."""
+        if self._stopped:
+            return True
         before = self.projector.views.head
         try:
             done = bool(entries) and self.projector.offer(self._after, entries)
             done = done or self.projector.catch_up(deadline=time.monotonic() + _SLICE_SECONDS)
         except Exception as error:
-            if str(error) != self.error:
+            self.is_failing = not isinstance(error, StoreUnavailable)
+            # The worker reports an outage once, which is enough for all of its namespaces.
+            if self.is_failing and str(error) != self.error:
                 self._log.error("fold_failed", reason=str(error), exc_info=not isinstance(error, StoreError))
             self.error = str(error) or type(error).__name__
             return False
         head = self.projector.views.head
-        if self.error:
-            self.error = None
+        if self.is_failing:
             self._log.info("fold_resumed", position=head.position)
+        self.error, self.is_failing, self._committed = None, False, head.position
         if head.position != before.position:
             self._log.debug("batch_committed", position=head.position, events=head.folded - before.folded)
         if head.dead_letters > before.dead_letters:
             self._log.warning("dead_letters", position=head.position, total=head.dead_letters)
         return done
-
-    def _checkpoint(self) -> str:
-        return self.projector.views.head.position

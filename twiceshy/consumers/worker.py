@@ -4,14 +4,20 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import Coroutine, Sequence
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from math import ceil
+from functools import partial
 from typing import Any
 
-from twiceshy.consumers.brokers import broker_for
+from faststream.redis import RedisBroker
+
+from twiceshy.consumers.brokers import start_broker
+from twiceshy.consumers.sharing import Share
 from twiceshy.consumers.subscription import Subscription
-from twiceshy.schemas.errors import StoreError
+from twiceshy.consumers.webhook import Delivery, Webhook
+from twiceshy.schemas.errors import StoreError, StoreRefused
 from twiceshy.store import leases
 from twiceshy.store.addresses import Address
 from twiceshy.store.keys import Keys
@@ -19,23 +25,52 @@ from twiceshy.store.link import Link
 from twiceshy.store.log import Log
 from twiceshy.store.logs import logger
 from twiceshy.store.namespaces import checked_namespace
+from twiceshy.store.notices import NoticeStream
+from twiceshy.store.server_settings import UnsafeServer, eviction_risk, server_info
 from twiceshy.store.spool import Spool, spooled_namespaces
 
 _TICK_SECONDS = 1.0
 _TIMEOUT_SECONDS = 5
+_STUCK_SECONDS = 60
+_SETTINGS_SECONDS = 10
+# Folding holds the interpreter's lock, so more threads would only overlap more waiting for the store.
+_FOLDING_THREADS = 4
+# Finding namespaces scans every key, so on a server with many it gets at most a twentieth of the time.
+_SCAN_REST = 20
+_LONGEST_SCAN_REST_SECONDS = 30
 
 
 class Worker:
+    """Each chore has a thread of its own, so that neither a backlog nor a slow disk can cost the worker its leases."""
+
     def __init__(self, address: Address, only: Sequence[str] | None = None) -> None:
         self.name = f"{socket.gethostname()}-{os.getpid()}-{os.urandom(2).hex()}"
         self.link = Link(address, _TIMEOUT_SECONDS)
-        self.subscriptions: dict[str, Subscription] = {}
-        self.error: str | None = None
-        self.only = [checked_namespace(name) for name in only] if only else None
+        self.only = [checked_namespace(name) for name in dict.fromkeys(only)] if only else None
         self.namespaces: list[str] = self.only or []
-        self._leases = leases.Leases(self.link, self.name)
+        self.subscriptions: dict[str, Subscription] = {}
+        self._share = Share(leases.Leases(self.link, self.name), takes_all=bool(only))
+        self._webhook = Webhook.from_environment()
+        self._errors: dict[str, str] = {}
+        self._scanned: list[str] = []
+        self._ticked = time.monotonic()
+        self._folding = ThreadPoolExecutor(_FOLDING_THREADS, "twiceshy-fold")
+        self._chores = ThreadPoolExecutor(4, "twiceshy-chore")
+        self._notifying = ThreadPoolExecutor(2, "twiceshy-notices")
         self._tasks: set[asyncio.Task[None]] = set()
+        self._deliveries: dict[str, asyncio.Task[None]] = {}
         self._log = logger().bind(worker=self.name)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether its loop turns, which it does through any outage. Only then would a restart help."""
+        return time.monotonic() - self._ticked < _STUCK_SECONDS
+
+    def problems(self) -> list[str]:
+        """Safe to call from any thread."""
+        failing = [f"{name}: {one.error}" for name, one in self.subscriptions.copy().items() if one.error]
+        stuck = [] if self.is_live else [f"The worker has not renewed its leases for {_STUCK_SECONDS} s."]
+        return [*stuck, *self._errors.copy().values(), *failing]
 
     async def run_until_signalled(self) -> None:
         stop = asyncio.Event()
@@ -45,64 +80,141 @@ class Worker:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Raises if the store cannot be used at the start. After that it outlasts any outage."""
-        await asyncio.to_thread(self._check_store)
-        broker = broker_for(self.link)
-        await broker.start()
-        self._log.info("worker_started", store=self.link.address.label)
+        try:
+            await _off_loop(self._chores, self._check_store)
+            broker = await start_broker(self.link)
+            self._log.info("worker_started", store=self.link.address.label)
+            await self._serve(broker, stop)
+            self._log.info("worker_stopped")
+        finally:
+            if self._webhook:
+                await self._webhook.close()
+            for threads in (self._folding, self._chores, self._notifying):
+                threads.shutdown(wait=False, cancel_futures=True)
+            self.link.close()
+
+    async def _serve(self, broker: RedisBroker, stop: asyncio.Event) -> None:
+        chores = (self._discover, self._send_spools, self._check_settings)
+        repeating = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         try:
             while not stop.is_set():
-                try:
-                    held = await asyncio.to_thread(self._take_share, list(self.subscriptions))
-                    self.error = None
-                except StoreError as error:
-                    if self.error is None:
-                        self._log.warning("store_unavailable", reason=str(error))
-                    held, self.error = list(self.subscriptions), str(error)
-                for namespace in set(self.subscriptions).difference(held):
-                    self._log.info("namespace_released", namespace=namespace)
-                    self._spawn(self.subscriptions.pop(namespace).stop())
-                for namespace in held:
-                    if namespace not in self.subscriptions:
-                        self._log.info("namespace_taken", namespace=namespace)
-                        self.subscriptions[namespace] = Subscription(self.link, broker, namespace)
-                    self._spawn(self.subscriptions[namespace].tend())
+                await self._attempt(self._renew)
+                self._follow_share(broker)
+                self._ticked = time.monotonic()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), _TICK_SECONDS)
         finally:
-            await asyncio.gather(*(one.stop() for one in self.subscriptions.values()), *self._tasks)
-            await asyncio.to_thread(self._leave)
+            for task in repeating:
+                task.cancel()
+            for namespace in list(self.subscriptions):
+                self._drop(namespace)
+            await asyncio.gather(*repeating, *self._tasks, return_exceptions=True)
+            await _off_loop(self._chores, self._share.give_up)
             await broker.stop()
-            self.link.close()
-            self._log.info("worker_stopped")
 
-    def problems(self) -> list[str]:
-        failing = [f"{name}: {one.error}" for name, one in self.subscriptions.copy().items() if one.error]
-        return [self.error, *failing] if self.error else failing
+    def _follow_share(self, broker: RedisBroker) -> None:
+        for namespace in set(self.subscriptions).difference(self._share.held):
+            self._log.info("namespace_released", namespace=namespace)
+            self._drop(namespace)
+        for namespace in self._share.held:
+            if namespace not in self.subscriptions:
+                self._log.info("namespace_taken", namespace=namespace)
+                self._take(namespace, broker)
+            self._spawn(self.subscriptions[namespace].tend())
+
+    def _take(self, namespace: str, broker: RedisBroker) -> None:
+        taken = self.subscriptions[namespace] = Subscription(
+            self.link, broker, namespace, partial(_off_loop, self._folding)
+        )
+        if self._webhook:
+            notices = NoticeStream(self.link, Keys(namespace))
+            delivery = Delivery(self._webhook, namespace, notices, partial(_off_loop, self._notifying))
+            self._deliveries[namespace] = self._spawn(delivery.run(taken.checkpoint))
+
+    def _drop(self, namespace: str) -> None:
+        self._spawn(self.subscriptions.pop(namespace).stop())
+        if delivery := self._deliveries.pop(namespace, None):
+            delivery.cancel()
+
+    async def _repeat(self, chore: Callable[[], float | None]) -> None:
+        while True:
+            await asyncio.sleep(await self._attempt(chore) or _TICK_SECONDS)
+
+    async def _attempt(self, chore: Callable[[], float | None]) -> float | None:
+        """Gives how long the chore asks to rest. A failure is logged once, and is a problem until the chore works."""
+        name = chore.__name__.strip("_")
+        try:
+            rest: float | None = await _off_loop(self._chores, chore)
+        except Exception as error:
+            reason = str(error) or type(error).__name__
+            if reason not in self._errors.values():
+                self._log.warning("chore_failed", chore=name, reason=reason, exc_info=not isinstance(error, StoreError))
+            self._errors[name] = reason
+            return None
+        if self._errors.pop(name, None) and not self._errors:
+            self._log.info("store_available")
+        return rest
 
     def _check_store(self) -> None:
         with self.link.client() as client:
-            client.ping()
+            client.exists(Keys("default").events if self.only is None else Keys(self.only[0]).events)
+        for server, info in server_info(self.link).items():
+            if isinstance(info, StoreError):
+                self._log.warning("eviction_policy_unknown", server=server, reason=str(info))
+            elif risk := eviction_risk(server, info):
+                raise UnsafeServer(f"The worker will not start: {risk}")
+        for chore in (self._discover, self._renew):
+            # Rights will not come with time. A server that is full, or one node of several that is down, may mend.
+            try:
+                chore()
+            except StoreRefused:
+                raise
+            except StoreError:
+                continue
 
-    def _take_share(self, had: list[str]) -> list[str]:
+    def _check_settings(self) -> float:
+        """The policy may change later, or come with a replica's promotion. Stopping then would protect nothing."""
+        for server, info in server_info(self.link).items():
+            if not isinstance(info, StoreError) and (risk := eviction_risk(server, info)):
+                raise risk
+        return _SETTINGS_SECONDS
+
+    def _discover(self) -> float | None:
+        if self.only:
+            return None
+        started = time.monotonic()
+        found, failure = leases.find_namespaces(self.link)
+        # One scan can miss a stream that moves between nodes meanwhile.
+        self.namespaces = sorted({*found, *(self.namespaces if failure else self._scanned)})
+        self._scanned = found
+        if failure:
+            raise failure
+        return min(_LONGEST_SCAN_REST_SECONDS, max(_TICK_SECONDS / 2, _SCAN_REST * (time.monotonic() - started)))
+
+    def _renew(self) -> None:
+        failing = {name for name, one in self.subscriptions.copy().items() if one.is_failing}
+        self._share.renew(self.namespaces, failing)
+        if self._share.error:
+            raise self._share.error
+
+    def _send_spools(self) -> None:
+        failure = None
         for namespace in spooled_namespaces(self.link.address):
-            Spool(self.link.address, namespace).drain(Log(self.link, Keys(namespace)).append)
-        names = self.namespaces = self.only or leases.namespaces(self.link)
-        share = len(names) if self.only else ceil(len(names) / self._leases.check_in())
-        held: list[str] = []
-        for namespace in dict.fromkeys([*had, *names]):
-            if len(held) < share and self._leases.hold(namespace):
-                held.append(namespace)
-            elif namespace in had:
-                self._leases.release(namespace)
-        return held
+            try:
+                append = Log(self.link, Keys(namespace)).append
+                if self.only is None or namespace in self.only:
+                    Spool(self.link.address, namespace).drain(append, time.monotonic() + _TICK_SECONDS)
+            except StoreError as error:
+                failure = error
+        if failure:
+            raise failure
 
-    def _leave(self) -> None:
-        with suppress(StoreError):
-            for namespace in self.subscriptions:
-                self._leases.release(namespace)
-            self._leases.check_out()
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
+
+
+async def _off_loop(threads: ThreadPoolExecutor, call: Callable[..., Any], *arguments: Any) -> Any:
+    return await asyncio.get_running_loop().run_in_executor(threads, call, *arguments)

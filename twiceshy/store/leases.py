@@ -1,7 +1,12 @@
 """How workers find namespaces and share them out. A lease only saves wasted work: commits are safe without one."""
 
-from twiceshy.store.keys import STREAM_PATTERN, WORKERS, Keys, namespace_of
+from collections.abc import Mapping
+from contextlib import suppress
+
+from twiceshy.schemas.errors import StoreError
+from twiceshy.store.keys import STREAM_PATTERN, WORKERS, Keys
 from twiceshy.store.link import Link, Script
+from twiceshy.store.namespaces import checked_namespace
 
 LEASE_SECONDS = 4
 
@@ -25,9 +30,26 @@ return redis.call('ZCARD', KEYS[1])
 
 def namespaces(link: Link) -> list[str]:
     """Every namespace that has a stream."""
-    with link.client() as client:
-        streams = set(client.scan_iter(match=STREAM_PATTERN, count=5000, _type="stream"))
-    return sorted(namespace_of(stream.decode(errors="replace")) for stream in streams)
+    found, failure = find_namespaces(link)
+    if failure:
+        raise failure
+    return found
+
+
+def find_namespaces(
+    link: Link, pattern: str = STREAM_PATTERN, kind: str = "stream"
+) -> tuple[list[str], StoreError | None]:
+    """The namespaces with such a key on the servers that answer, and the failure of one that did not."""
+    found, failure = set(), None
+    for keys in link.on_each_primary(lambda node: set(node.scan_iter(pattern, 5000, kind))).values():
+        if isinstance(keys, StoreError):
+            failure = keys
+            continue
+        for key in keys:
+            # A key that no client of ours can have made is somebody else's.
+            with suppress(ValueError):
+                found.add(checked_namespace(key.decode().partition("{")[2].rpartition("}")[0]))
+    return sorted(found), failure
 
 
 class Leases:
@@ -35,16 +57,22 @@ class Leases:
         self._link = link
         self._worker = worker
 
-    def hold(self, namespace: str) -> bool:
-        """Take or renew a lease. False if another worker has it."""
-        return bool(self._link.run(_HOLD, (Keys(namespace).lease,), (self._worker, LEASE_SECONDS * 1000)))
+    def update(self, wanted: Mapping[str, bool]) -> dict[str, bool | StoreError]:
+        """Take or renew the leases marked True, and give up the others. Gives False where another worker has one."""
+        calls = [(Keys(name).lease, (self._worker, keep * LEASE_SECONDS * 1000)) for name, keep in wanted.items()]
+        replies = self._link.run_on_each(_HOLD, calls)
+        return {
+            name: reply if isinstance(reply, StoreError) else bool(reply)
+            for name, reply in zip(wanted, replies, strict=True)
+        }
 
-    def release(self, namespace: str) -> None:
-        self._link.run(_HOLD, (Keys(namespace).lease,), (self._worker, 0))
+    def free(self, names: list[str]) -> list[str]:
+        """Those that no other worker holds."""
+        return [name for name, reply in self.update(dict.fromkeys(names, False)).items() if reply is True]
 
     def check_in(self) -> int:
         """Say that this worker is alive. Gives the number of live workers."""
-        return int(self._link.run(_CHECK_IN, (WORKERS,), (self._worker, LEASE_SECONDS * 1000)))
+        return max(1, int(self._link.run(_CHECK_IN, (WORKERS,), (self._worker, LEASE_SECONDS * 1000))))
 
     def check_out(self) -> None:
         self._link.run(_CHECK_IN, (WORKERS,), (self._worker, 0))

@@ -1,16 +1,15 @@
 """The connection to the store. It never retries, since a retry repeats a write, and it raises twiceshy's errors."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
-from redis.cluster import ClusterNode
-from redis.connection import parse_url
 from redis.exceptions import (
+    AskError,
     AuthenticationError,
     ClusterError,
     NoPermissionError,
@@ -25,12 +24,19 @@ from redis.retry import Retry
 from twiceshy.schemas.errors import StoreError, StoreRefused, StoreUnavailable
 from twiceshy.schemas.redaction import redact
 from twiceshy.store.addresses import Address
+from twiceshy.store.cluster import Cluster
+from twiceshy.store.pipelining import Argument as Argument
+from twiceshy.store.pipelining import Command as Command
+from twiceshy.store.pipelining import converse
+from twiceshy.store.sentinel import Primary
 
-Argument: TypeAlias = str | bytes | int
-Command: TypeAlias = Sequence[Argument]
+T = TypeVar("T")
 
 _REDIS_ERRORS = (redis.RedisError, RedisClusterException)
-_PASSING = (redis.ConnectionError, ClusterError, RedisClusterException, TryAgainError)
+_PASSING = (redis.ConnectionError, ClusterError, RedisClusterException, TryAgainError, AskError)
+# Replies that redis-py has no class for, or that reach it wrapped in a script's error.
+_NOT_ALLOWED = ("can't access", "can't run this command", "ACL failure")
+_NOT_NOW = ("NOREPLICAS", "MISCONF", "BUSY ", "MASTERDOWN")
 _named_fakes: dict[str, Any] = {}
 
 
@@ -47,6 +53,15 @@ class Link:
         self.timeout = timeout
         # A client that may only read the views can run a script on them only if it is declared read-only.
         self._read_only_suffix = "" if address.kind == "memory" else "_RO"
+        self._options: dict[str, Any] = {
+            "protocol": 2,
+            "socket_timeout": timeout,
+            "socket_connect_timeout": timeout,
+            "retry": Retry(NoBackoff(), 0),
+            "max_connections": 1024,
+        }
+        self._cluster = Cluster(address, self._options) if address.kind == "cluster" else None
+        self._primary = Primary(address, self._options) if address.kind == "sentinel" else None
 
     @cached_property
     def fake_server(self) -> Any:
@@ -58,38 +73,33 @@ class Link:
 
     @cached_property
     def _client(self) -> Any:
-        address = self.address
-        options: dict[str, Any] = {
-            "protocol": 2,
-            "socket_timeout": self.timeout,
-            "socket_connect_timeout": self.timeout,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        if address.kind == "memory":
+        if self.address.kind == "memory":
             import fakeredis
 
             return fakeredis.FakeRedis(server=self.fake_server, protocol=2)
-        if address.kind == "cluster":
-            others = [ClusterNode(host, port) for host, port in address.nodes[1:]]  # type: ignore[no-untyped-call]
-            return redis.RedisCluster.from_url(address.url, startup_nodes=others, **options)
-        if address.kind == "sentinel":
-            given = parse_url(address.url)  # type: ignore[no-untyped-call]
-            secure = {"ssl": True} if given.pop("connection_class", None) else {}
-            del given["host"], given["port"]
-            own = options | secure | address.sentinel_options
-            sentinel: Any = redis.Sentinel(address.nodes, sentinel_kwargs=own)
-            return sentinel.master_for(address.master, **(options | secure | given))
-        return redis.Redis.from_url(address.url, max_connections=1024, **options)
+        return redis.Redis.from_url(self.address.url, **self._options)
 
     @contextmanager
     def client(self) -> Iterator[Any]:
         """The redis-py client, for commands off the hot path."""
         try:
             if self.address.local:
-                self._client.connection_pool.release(self._connection())
-            yield self._client
+                self._client.connection_pool.release(self._connection(self._client.connection_pool))
+            found = self._cluster or self._primary
+            yield found.client() if found else self._client
         except _REDIS_ERRORS as error:
             raise self.explain(error) from error
+
+    def on_each_primary(self, ask: Callable[[Any], T]) -> dict[str, T | StoreError]:
+        """What `ask` gets from the client of each server that holds data, or that server's failure."""
+        answers: dict[str, T | StoreError] = {}
+        with self.client() as client:
+            for name, node in (self._cluster.primaries() if self._cluster else {self.address.label: client}).items():
+                try:
+                    answers[name] = ask(node)
+                except _REDIS_ERRORS as error:
+                    answers[name] = self.explain(error)
+        return answers
 
     def run(self, script: Script, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
         return self.run_after((), script, keys, arguments)[0]
@@ -112,20 +122,34 @@ class Link:
                 raise last
         return [*self._checked(replies), last]
 
+    def run_on_each(self, script: Script, calls: Sequence[tuple[str, Sequence[Argument]]]) -> list[Any]:
+        """A short script on one key at a time, in any namespaces, for one round trip a server. Errors are returned."""
+        commands = [("EVAL", script.source, 1, key, *arguments) for key, arguments in calls]
+        try:
+            if self._cluster:
+                replies = self._cluster.exchange(commands, [key for key, _ in calls])
+            else:
+                replies = self._exchange(commands, "") if calls else []
+        except _REDIS_ERRORS as error:
+            raise self.explain(error) from error
+        return [self.explain(reply) if isinstance(reply, Exception) else reply for reply in replies]
+
     def send(self, commands: Sequence[Command]) -> list[Any]:
         """Commands on one namespace, for one round trip. Use it for replies that are plain strings or lists of them."""
         return self._checked(self._exchange(commands, str(commands[0][1]))) if commands else []
 
     def close(self) -> None:
-        if client := self.__dict__.pop("_client", None):
+        if client := self._cluster or self._primary or self.__dict__.pop("_client", None):
             with suppress(*_REDIS_ERRORS):
                 client.close()
 
     def explain(self, error: Exception) -> StoreError:
+        if isinstance(error, RedisClusterException) and isinstance(error.__cause__, redis.RedisError):
+            error = error.__cause__
         label, cause = self.address.label, redact(str(error)).rstrip(".")[:300]
         if isinstance(error, AuthenticationError):
             return StoreRefused(f"Cannot sign in to {label}: {cause}. Check the user and password in TWICESHY_URL.")
-        if isinstance(error, NoPermissionError) or "can't access" in cause or "can't run this command" in cause:
+        if isinstance(error, NoPermissionError) or any(words in cause for words in _NOT_ALLOWED):
             return StoreRefused(f"This user's rights on {label} do not allow that: {cause}.")
         if isinstance(error, OutOfMemoryError) or "maxmemory" in cause:
             return StoreUnavailable(f"{label} is full. Raise its maxmemory, or run `twiceshy archive`.")
@@ -135,6 +159,10 @@ class Link:
             )
         if isinstance(error, ReadOnlyError):
             return StoreRefused(f"{label} is a read-only replica. Point TWICESHY_URL at the primary.")
+        if any(code in cause for code in _NOT_NOW):
+            return StoreUnavailable(f"{label} takes no writes for now: {cause}. See the server's log.")
+        if isinstance(error, AskError) and not self._cluster:
+            return StoreError(f"{label} is a node of a cluster. Start TWICESHY_URL with redis+cluster:// instead.")
         if isinstance(error, _PASSING):
             return StoreUnavailable(f"Cannot reach {label}: {cause}. Check that it runs, and check TWICESHY_URL.")
         if "unknown command" in cause.lower():
@@ -150,39 +178,18 @@ class Link:
     def _exchange(self, commands: Sequence[Command], key: str) -> list[Any]:
         """One reply for each command. An error reply is returned; a failure to talk at all is raised."""
         try:
-            if self.address.kind == "cluster":
-                return [self._ask_cluster(command, key) for command in commands]
-            # The client's own pipeline costs more than the round trip does on a Unix socket.
-            connection = self._connection()
-            try:
-                connection.send_packed_command(connection.pack_commands(commands), False)
-                return [_reply(connection) for _ in commands]
-            except BaseException:
-                connection.disconnect()
-                raise
-            finally:
-                self._client.connection_pool.release(connection)
+            if self._cluster:
+                return self._cluster.exchange(commands, [key] * len(commands))
+            pool = (self._primary.client() if self._primary else self._client).connection_pool
+            return converse(pool, self._connection(pool), commands)
         except _REDIS_ERRORS as error:
             raise self.explain(error) from error
 
-    def _ask_cluster(self, command: Command, key: str) -> Any:
+    def _connection(self, pool: Any) -> Any:
         try:
-            return self._client.execute_command(*command, target_nodes=self._client.get_node_from_key(key))
-        except redis.ResponseError as error:
-            return error
-
-    def _connection(self) -> Any:
-        try:
-            return self._client.connection_pool.get_connection()
+            return pool.get_connection()
         except redis.ConnectionError:
             if self.address.local is None:
                 raise
         self.address.local.start(self.timeout)
-        return self._client.connection_pool.get_connection()
-
-
-def _reply(connection: Any) -> Any:
-    try:
-        return connection.read_response()
-    except redis.ResponseError as error:
-        return error
+        return pool.get_connection()

@@ -1,5 +1,6 @@
 """The private server: started on first use, reachable only through a Unix socket, and never evicting."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -50,12 +51,17 @@ class LocalServer:
             if private_folder(self.socket.parent).stat().st_uid != os.getuid():
                 raise StoreUnavailable(f"{self.socket.parent} belongs to another user. Set your own TWICESHY_HOME.")
             with FileLock(private_folder(self.folder) / "start.lock", timeout=timeout):
-                process = None if self._state() != "down" else self._spawn()
-                while self._state() != "ready":
+                process = None
+                while (state := self._state()) != "ready":
                     if process and process.poll() is not None:
                         raise StoreUnavailable(f"The local server did not start: {self._last_words()}")
+                    if state == "down" and process is None:
+                        process = self._spawn()
                     if time.monotonic() > deadline:
-                        raise StoreUnavailable("The local server is still starting. Try again in a moment.")
+                        raise StoreUnavailable(
+                            "The local server is still starting. Try again in a moment. "
+                            f"If this lasts, end the process that {self.folder / 'redis.pid'} names."
+                        )
                     time.sleep(0.01)
         except Timeout as error:
             raise StoreUnavailable("Another process is still starting the local server. Try again.") from error
@@ -83,8 +89,17 @@ class LocalServer:
         except (redis.BusyLoadingError, redis.TimeoutError, redis.ResponseError):
             return "busy"
         except redis.ConnectionError:
-            return "down"
+            # With no socket, a server may yet be starting or stopping, and a second would write to the same files.
+            return "busy" if self._is_running() else "down"
         return "ready"
+
+    def _is_running(self) -> bool:
+        with suppress(FileNotFoundError), (self.folder / "redis.log").open("rb") as log:
+            try:
+                fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
         binary = server_binary()
@@ -102,6 +117,8 @@ class LocalServer:
         }
         arguments = [part for name, value in settings.items() for part in (f"--{name}", value)]
         with (self.folder / "redis.log").open("ab") as log:
+            # The server inherits this lock with its output, and so holds it for as long as it lives.
+            fcntl.flock(log, fcntl.LOCK_EX)
             process = subprocess.Popen(
                 [binary, *arguments],
                 cwd=self.folder,

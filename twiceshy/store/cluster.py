@@ -1,0 +1,111 @@
+"""Pipelines on a Redis Cluster. Only a command that a node turned away is sent again, so no write lands twice."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import redis
+from redis.cluster import ClusterNode
+from redis.exceptions import AskError, ClusterDownError, MovedError, RedisClusterException, TryAgainError
+
+from twiceshy.store.addresses import Address
+from twiceshy.store.pipelining import Command, converse
+
+_ERRORS = (redis.RedisError, RedisClusterException)
+
+
+class Cluster:
+    def __init__(self, address: Address, options: dict[str, Any]) -> None:
+        self._address = address
+        self._options = options
+        self._client: Any = None
+        self._connecting = threading.Lock()
+        # A node that failed may have been replaced, so the next call reads the slots again.
+        self._failed_node: str | None = None
+
+    def client(self) -> Any:
+        if self._client is None:
+            self._connect()
+        elif failed := self._failed_node:
+            self._failed_node = None
+            self._client.nodes_manager.initialize(disconnect_startup_nodes_pools=False, last_failed_node_name=failed)
+        return self._client
+
+    def primaries(self) -> dict[str, Any]:
+        client = self.client()
+        return {node.name: client.get_redis_connection(node) for node in client.get_primaries()}
+
+    def exchange(self, commands: Sequence[Command], keys: Sequence[str]) -> list[Any]:
+        """One reply for each command, sent to the node of its key. A node's failure is the reply to its commands."""
+        client, started = self.client(), time.monotonic()
+        replies: list[Any] = [None] * len(commands)
+        waiting: Sequence[int] = range(len(commands))
+        while True:
+            for (node, asking), places in self._route(client, waiting, keys, replies).items():
+                answers = self._ask(client, node, asking, [commands[place] for place in places])
+                for place, answer in zip(places, answers, strict=True):
+                    replies[place] = answer
+            # While a slot moves, a script is turned away until all of its keys are on one side.
+            waiting = [place for place in waiting if isinstance(replies[place], AskError | TryAgainError)]
+            waited = time.monotonic() - started
+            if not waiting or waited > self._options["socket_timeout"]:
+                return replies
+            time.sleep(min(0.05, waited / 4))
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    def _connect(self) -> None:
+        if not self._connecting.acquire(timeout=self._options["socket_timeout"]):
+            raise redis.TimeoutError
+        try:
+            if self._client is None:
+                others = [ClusterNode(*node) for node in self._address.nodes[1:]]  # type: ignore[no-untyped-call]
+                # The URL's nodes are kept, since a name may outlast every address that the cluster has now.
+                self._client = redis.RedisCluster.from_url(
+                    self._address.url,
+                    startup_nodes=others,
+                    dynamic_startup_nodes=False,
+                    require_full_coverage=False,
+                    **self._options,
+                )
+        finally:
+            self._connecting.release()
+
+    def _route(
+        self, client: Any, places: Sequence[int], keys: Sequence[str], replies: list[Any]
+    ) -> dict[tuple[Any, bool], list[int]]:
+        routes: defaultdict[tuple[Any, bool], list[int]] = defaultdict(list)
+        nodes = client.nodes_manager
+        for place in places:
+            last, asked = replies[place], None
+            try:
+                if isinstance(last, AskError):
+                    if nodes.get_node(last.host, last.port) is None:
+                        # A node that joins has no slots yet, so nothing but this reply names it.
+                        joined = ClusterNode(last.host, last.port, "primary")  # type: ignore[no-untyped-call]
+                        nodes.nodes_cache[joined.name] = joined
+                    if isinstance(last, MovedError):
+                        nodes.move_slot(last)
+                    else:
+                        asked = nodes.get_node(last.host, last.port)
+                routes[asked or client.get_node_from_key(keys[place]), asked is not None].append(place)
+            except _ERRORS as error:
+                replies[place], self._failed_node = error, "unknown"
+        return routes
+
+    def _ask(self, client: Any, node: Any, asking: bool, commands: list[Command]) -> list[Any]:
+        sent = [part for command in commands for part in (("ASKING",), command)] if asking else commands
+        try:
+            pool = client.get_redis_connection(node).connection_pool
+            replies = converse(pool, pool.get_connection(), sent)
+        except _ERRORS as error:
+            self._failed_node = node.name
+            return [error] * len(commands)
+        if any(isinstance(reply, ClusterDownError) for reply in replies):
+            self._failed_node = node.name
+        return replies[1::2] if asking else replies
