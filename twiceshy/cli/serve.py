@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
@@ -48,6 +48,18 @@ def stop() -> None:
     servers, store = stop_servers(), LocalServer(home()).stop()
     ended = [f"{servers} server(s)"] * bool(servers) + ["the local store"] * store
     say(f"Stopped {' and '.join(ended)}." if ended else "Nothing was running.")
+
+
+@app.command()
+def schema(
+    document: Annotated[
+        Literal["events", "openapi", "asyncapi"], typer.Argument(help="events is the JSON Schema.")
+    ] = "events",
+) -> None:
+    """Print the events' JSON Schema, or the OpenAPI or AsyncAPI document."""
+    from twiceshy.web import documents
+
+    print_json({"openapi": documents.openapi, "asyncapi": documents.asyncapi}.get(document, documents.json_schema)())
 
 
 @token_commands.command("create")

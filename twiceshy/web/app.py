@@ -14,8 +14,11 @@ from twiceshy.sdk.pool import MemoryPool
 from twiceshy.store.addresses import resolve_address
 from twiceshy.store.link import Link
 from twiceshy.store.namespaces import resolve_namespace
+from twiceshy.web import documents, monitoring
+from twiceshy.web.api.routes import router as api
 from twiceshy.web.dashboard.routes import router as dashboard
 from twiceshy.web.gate import Gate
+from twiceshy.web.mcp_server.mounting import mcp_endpoint
 from twiceshy.web.problems import public_problem, safe_message
 from twiceshy.web.serving import shared_url
 from twiceshy.web.tokens import Tokens
@@ -45,8 +48,10 @@ def create_app(
         "worker": worker,
         "stopping": threading.Event(),
     }
+    mcp, mcp_lifespan = mcp_endpoint(MAX_BODY_BYTES)
     app = Litestar(
-        [dashboard],
+        [api, mcp, monitoring.router, documents.router, dashboard],
+        lifespan=[mcp_lifespan],
         state=State(state),
         exception_handlers={Exception: _error_response},
         request_max_body_size=MAX_BODY_BYTES,

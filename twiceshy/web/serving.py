@@ -5,18 +5,21 @@ import os
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 
 from twiceshy.consumers.worker import Worker
+from twiceshy.integrations.hooks.server import serve_hooks
 from twiceshy.store.addresses import resolve_address
 from twiceshy.web.listening import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen, require_tokens, url_of
 from twiceshy.web.running import registered
 from twiceshy.web.tokens import Tokens
 
 Part = Callable[[asyncio.Event], Awaitable[object]]
+
+# The parts share one pool, and with asyncio's few threads some slow queries would hold up the worker and the hooks.
+_THREADS = 128
 
 
 def shared_url(url: str | None) -> str | None:
@@ -42,8 +45,8 @@ def serve(
     url = shared_url(url)
     worker = Worker(resolve_address(url))
     parts: list[Part] = [worker.run]
-    if hooks and find_spec("twiceshy.integrations.hooks") and find_spec("twiceshy.integrations.hooks.server"):
-        parts.append(lambda stop: import_module("twiceshy.integrations.hooks.server").serve_hooks(stop, url))
+    if hooks:
+        parts.append(lambda stop: serve_hooks(stop, url))
     with ExitStack() as stack:
         stack.enter_context(registered())
         if http:
@@ -68,10 +71,11 @@ def serve(
 
 async def _run_together(parts: Sequence[Part]) -> None:
     """A part that fails stops the others in good order, and then its error is raised."""
-    stop = asyncio.Event()
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            loop.add_signal_handler(number, stop.set)
 
     async def run(part: Part) -> None:
         try:

@@ -1,0 +1,89 @@
+"""Routes that an agent asks before it acts."""
+
+from typing import Annotated, Any
+
+from litestar import Router, get, post
+from litestar.params import FromQuery, JSONBody, QueryParameter
+from msgspec import Meta, Struct
+
+from twiceshy.queries import advice
+from twiceshy.queries.block import DEFAULT_BUDGET, block
+from twiceshy.queries.guard import CallWarning
+from twiceshy.schemas.events import Label, Name
+from twiceshy.schemas.sanitizing import safe_name
+from twiceshy.sdk.memory import moment
+from twiceshy.web.api.parameters import MOST, At, Granted, KnownAt
+
+
+class IntendedCall(Struct, frozen=True, forbid_unknown_fields=True):
+    tool: Name
+    args: Any = None
+    session: Label | None = None
+
+
+class Checked(Struct, frozen=True):
+    warning: CallWarning | None
+
+
+class ContextWanted(Struct, frozen=True, forbid_unknown_fields=True):
+    request: str | None = None
+    budget: Annotated[int, Meta(ge=0, le=MOST)] = DEFAULT_BUDGET
+    session: Label | None = None
+
+
+class PromptBlock(Struct, frozen=True):
+    text: str
+    stale: bool = False
+
+
+class Proposal(Struct, frozen=True):
+    refusal: advice.Refusal | None
+
+
+@post("/check", status_code=200, sync_to_thread=True)
+def check(reader: Granted, data: JSONBody[IntendedCall]) -> Checked:
+    """A warning if this call is very likely to fail, or a blocking rule forbids it."""
+    return Checked(reader.check(data.tool, data.args, session=data.session))
+
+
+@post("/context", status_code=200, sync_to_thread=True)
+def context(reader: Granted, data: JSONBody[ContextWanted]) -> PromptBlock:
+    """The prompt block. With a session, and a token that may write, it is recorded as shown."""
+    text = reader.context(data.request, data.budget, session=data.session)
+    return PromptBlock(str(text), text.stale)
+
+
+@get("/context", sync_to_thread=True)
+def preview_context(
+    reader: Granted,
+    words: Annotated[str | None, QueryParameter(name="request")] = None,
+    budget: Annotated[int, QueryParameter(ge=0, le=MOST)] = DEFAULT_BUDGET,
+    session: FromQuery[str | None] = None,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> PromptBlock:
+    """A preview of the prompt block, which leaves no record."""
+    name = safe_name(session) if session else None
+    return PromptBlock(reader.read(lambda views: block(views, words, budget, name), at, known_at).text)
+
+
+@get("/advice", sync_to_thread=True)
+def advise(reader: Granted, task: FromQuery[str], at: At = None, known_at: KnownAt = None) -> advice.Advice:
+    """What to do next in a task."""
+    return reader.read(lambda views: advice.advise(views, task, moment(at, known_at)), at, known_at)
+
+
+@get("/propose", sync_to_thread=True)
+def propose(
+    reader: Granted,
+    task: FromQuery[str],
+    hypothesis: FromQuery[str | None] = None,
+    change: FromQuery[str | None] = None,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> Proposal:
+    """A refusal if the task's log shows that this idea was tried already."""
+    return Proposal(reader.read(lambda views: advice.propose(views, task, hypothesis, change), at, known_at))
+
+
+router = Router("/", route_handlers=[check, context, preview_context, advise, propose], tags=["Guide an agent"])

@@ -1,0 +1,59 @@
+"""The parameters that the API's routes share. A route states the right it needs by asking for a reader or a writer."""
+
+from codecs import BOM_UTF8
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+from litestar import Request
+from litestar.di import NamedDependency, Provide
+from litestar.params import PathParameter, QueryParameter, SkipValidation
+
+from twiceshy.schemas.codec import check_record
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.sdk.memory import Memory
+from twiceshy.web.access import require
+
+AnyRequest: TypeAlias = Request[Any, Any, Any]
+Granted: TypeAlias = NamedDependency[SkipValidation[Memory]]
+
+MOST = 10**9
+
+Namespace: TypeAlias = Annotated[str | None, QueryParameter(description="Default: the server's own.")]
+At: TypeAlias = Annotated[str | None, QueryParameter(description="Answer from the events dated up to then.")]
+KnownAt: TypeAlias = Annotated[
+    str | None, QueryParameter(description="Answer from the events that had arrived by then.")
+]
+Limit: TypeAlias = Annotated[int, QueryParameter(ge=0, le=MOST, description="At most this many; 0 means no limit.")]
+Offset: TypeAlias = Annotated[int, QueryParameter(ge=0, le=MOST, description="Skip this many.")]
+Signature: TypeAlias = Annotated[str, PathParameter(description="A signature, or the start of one.")]
+
+
+def _reader(request: AnyRequest, namespace: Namespace = None) -> Memory:
+    return require(request, "read", namespace)
+
+
+def _writer(request: AnyRequest, namespace: Namespace = None) -> Memory:
+    return require(request, "write", namespace)
+
+
+def _admin(request: AnyRequest, namespace: Namespace = None) -> Memory:
+    return require(request, "admin", namespace)
+
+
+MEMORIES = {
+    "reader": Provide(_reader, sync_to_thread=False),
+    "writer": Provide(_writer, sync_to_thread=False),
+    "admin": Provide(_admin, sync_to_thread=False),
+}
+
+
+class BoundedRequest(Request[Any, Any, Any]):
+    """Holds a JSON body to the limits of any other record."""
+
+    async def json(self) -> Any:
+        body = (await self.body()).removeprefix(BOM_UTF8)
+        try:
+            check_record(body)
+            return msgspec.json.decode(body)
+        except (ValueError, msgspec.DecodeError) as error:
+            raise InvalidInput(f"Send one JSON object, in UTF-8: {error}.") from error

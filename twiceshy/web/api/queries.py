@@ -1,0 +1,144 @@
+"""Routes that read mistakes, fixes, rules and preferences. Each answers as its command does with `--json`."""
+
+from typing import Annotated
+
+from litestar import Response, Router, get
+from litestar.params import FromQuery, QueryParameter
+
+from twiceshy.queries import drift, export, extinction, lessons, mistakes, preferences, rules, trend
+from twiceshy.queries.learned import LearnedFixView
+from twiceshy.web.api.parameters import At, Granted, KnownAt, Limit, Offset, Signature
+
+
+@get("/mistakes", sync_to_thread=True)
+def list_mistakes(
+    reader: Granted,
+    everything: Annotated[bool, QueryParameter(name="all", description="Add the resolved mistakes.")] = False,
+    search: FromQuery[str] = "",
+    sort: FromQuery[mistakes.Sort] = "count",
+    limit: Limit = 20,
+    offset: Offset = 0,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> Response[list[mistakes.MistakeView]]:
+    """Open mistakes, the most frequent first. The header X-Total-Count says how many there are in all."""
+    states = mistakes.ALL if everything else mistakes.OPEN
+    found = reader.read(
+        lambda views: mistakes.page(views, states, limit=limit, offset=offset, sort=sort, search=search), at, known_at
+    )
+    return Response(found.mistakes, headers={"X-Total-Count": str(found.total)})
+
+
+@get("/mistakes/{signature:str}", sync_to_thread=True)
+def show_mistake(
+    reader: Granted, signature: Signature, limit: Limit = 100, at: At = None, known_at: KnownAt = None
+) -> mistakes.MistakeDetail:
+    """One mistake, with its history."""
+    return reader.show(signature, limit, at, known_at)
+
+
+@get("/mistakes/{signature:str}/correlate", sync_to_thread=True)
+def correlate(reader: Granted, signature: Signature, at: At = None, known_at: KnownAt = None) -> drift.Correlation:
+    """What changed in the environment around a mistake."""
+    return reader.correlate(signature, at, known_at)
+
+
+@get("/regressions", sync_to_thread=True)
+def list_regressions(
+    reader: Granted, limit: Limit = 0, at: At = None, known_at: KnownAt = None
+) -> list[mistakes.MistakeView]:
+    """Mistakes that came back after their fix."""
+    return reader.regressions(limit, at, known_at)
+
+
+@get("/lessons", sync_to_thread=True)
+def list_lessons(reader: Granted, limit: Limit = 0, at: At = None, known_at: KnownAt = None) -> list[lessons.Lesson]:
+    """The fixes that hold."""
+    return reader.lessons(limit, at, known_at)
+
+
+@get("/learned", sync_to_thread=True)
+def list_learned(
+    reader: Granted, signature: FromQuery[str | None] = None, limit: Limit = 0, at: At = None, known_at: KnownAt = None
+) -> list[LearnedFixView]:
+    """Fixes learned from what worked next."""
+    return reader.learned(signature, limit, at, known_at)
+
+
+@get("/rules", sync_to_thread=True)
+def list_rules(reader: Granted, limit: Limit = 0, at: At = None, known_at: KnownAt = None) -> list[rules.RuleView]:
+    """Promoted rules."""
+    return reader.rules(at, known_at)[: limit or None]
+
+
+@get("/extinction", sync_to_thread=True)
+def report_extinction(reader: Granted, at: At = None, known_at: KnownAt = None) -> extinction.Extinction:
+    """Whether each promoted rule ended its mistake."""
+    return reader.extinction(at, known_at)
+
+
+@get("/preferences", sync_to_thread=True)
+def list_preferences(
+    reader: Granted,
+    status: FromQuery[str | None] = None,
+    source: FromQuery[str | None] = None,
+    limit: Limit = 0,
+    offset: Offset = 0,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> list[preferences.PairView]:
+    """The ledger's pairs, newest first."""
+    return reader.read(lambda views: preferences.pairs(views, limit, offset, status, source), at, known_at)
+
+
+@get("/preferences/shares", sync_to_thread=True)
+def list_shares(reader: Granted, at: At = None, known_at: KnownAt = None) -> list[preferences.SourceShare]:
+    """Each source's share of the ledger, against its quota."""
+    return reader.read(preferences.shares, at, known_at)
+
+
+@get("/export", sync_to_thread=True)
+def export_pairs(
+    reader: Granted,
+    format: FromQuery[str] = "dpo",
+    cap: FromQuery[str | None] = None,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> export.Export:
+    """Rows for a trainer (dpo, dpo-chat or kto), and what was left out."""
+    return reader.export(format, cap, at, known_at)
+
+
+@get("/outcomes", sync_to_thread=True)
+def count_outcomes(
+    reader: Granted, session: FromQuery[str | None] = None, at: At = None, known_at: KnownAt = None
+) -> trend.AnswerOutcomes:
+    """How many answers stood, and how many were corrected."""
+    return reader.outcomes(session, at, known_at)
+
+
+@get("/trend", sync_to_thread=True)
+def list_days(reader: Granted, limit: Limit = 0, at: At = None, known_at: KnownAt = None) -> list[trend.DayView]:
+    """Failures by day."""
+    return reader.read(lambda views: trend.days(views, limit), at, known_at)
+
+
+router = Router(
+    "/",
+    route_handlers=[
+        list_mistakes,
+        show_mistake,
+        correlate,
+        list_regressions,
+        list_lessons,
+        list_learned,
+        list_rules,
+        report_extinction,
+        list_preferences,
+        list_shares,
+        export_pairs,
+        count_outcomes,
+        list_days,
+    ],
+    tags=["Ask"],
+)

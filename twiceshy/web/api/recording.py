@@ -1,0 +1,95 @@
+"""Routes that append. All but /events mirror the SDK's calls, so they spool when the store is down."""
+
+import asyncio
+from typing import Any
+
+from litestar import Response, Router, post
+from litestar.openapi import ResponseSpec
+from litestar.params import JSONBody
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from twiceshy.queries.advice import Advice
+from twiceshy.queries.hint import Hint
+from twiceshy.schemas import events
+from twiceshy.web.access import rights
+from twiceshy.web.api.batches import Receipt, append_batch
+from twiceshy.web.api.parameters import AnyRequest, Granted
+
+
+class Resolved(Struct, frozen=True):
+    signature: str
+
+
+class Message(Struct, frozen=True, forbid_unknown_fields=True):
+    text: str
+    session: events.Label | None = None
+
+
+class Heard(Struct, frozen=True):
+    correction: bool
+
+
+class Advised(Struct, frozen=True):
+    """`advice` is null while the store is down, and for a token that may not read."""
+
+    advice: Advice | None
+    text: str
+
+
+@post("/events", status_code=200, responses={207: ResponseSpec(Receipt, description="Some records were refused.")})
+async def append_events(request: AnyRequest, writer: Granted) -> Response[Receipt]:
+    """Append one event, a JSON array of them, or JSON Lines. Policy, rule, grouping and reset events need admin."""
+    body = await request.body()
+    receipt = await asyncio.to_thread(append_batch, writer, rights(request), body, request.content_type[0])
+    return Response(receipt, status_code=receipt.status)
+
+
+@post("/failures", status_code=200, sync_to_thread=True)
+def record_failure(writer: Granted, data: JSONBody[events.Failure]) -> Hint:
+    """Record a failed call, and get the hint to show the agent."""
+    return writer.hint_after(data)
+
+
+@post("/resolve", status_code=200, sync_to_thread=True)
+def resolve(writer: Granted, data: JSONBody[events.Resolve]) -> Resolved:
+    """Attach a fix to a mistake. An unknown or ambiguous signature is refused."""
+    return Resolved(writer.resolve(**_without_anchor(data)))
+
+
+@post("/refute", status_code=204, sync_to_thread=True)
+def refute(writer: Granted, data: JSONBody[events.Refutation]) -> None:
+    """Record that a claim is false. If it is a fix, that fix is withdrawn."""
+    writer.refute(**_without_anchor(data))
+
+
+@post("/messages", status_code=200, sync_to_thread=True)
+def record_user_message(writer: Granted, data: JSONBody[Message]) -> Heard:
+    """Record a user's message: as a correction if it is one, else as the session's request."""
+    return Heard(writer.record_user_message(data.text, session=data.session, host=None))
+
+
+@post("/attempts", status_code=200, sync_to_thread=True)
+def log_attempt(writer: Granted, data: JSONBody[events.Attempt]) -> Advised:
+    """Log an attempt at a task (no `error`: it passed), and get advice on the next step."""
+    advice = writer.attempt(**asdict(data))
+    return Advised(advice, advice.text if advice else "")
+
+
+@post("/close", status_code=204, sync_to_thread=True)
+def close_task(writer: Granted, data: JSONBody[events.TaskClosed]) -> None:
+    """Close a task. Its statement becomes the fix of the task's mistakes. An unknown task is refused."""
+    writer.advise(data.task)
+    writer.record(data)
+
+
+def _without_anchor(event: events.Resolve | events.Refutation) -> dict[str, Any]:
+    """The memory finds the anchor when it looks the signature up."""
+    return {name: value for name, value in asdict(event).items() if name != "anchor"}
+
+
+router = Router(
+    "/",
+    route_handlers=[append_events, record_failure, resolve, refute, record_user_message, log_attempt, close_task],
+    tags=["Record"],
+)

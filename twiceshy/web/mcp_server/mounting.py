@@ -1,0 +1,58 @@
+"""MCP at /mcp. It keeps no sessions, so each request stands on its own token."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextvars import ContextVar
+from copy import copy
+from typing import Any, cast
+
+from litestar import Litestar, Request, asgi
+from litestar.handlers import ASGIRouteHandler
+from litestar.types import Receive, Scope, Send
+from mcp.server.transport_security import TransportSecuritySettings
+
+from twiceshy.sdk.memory import Memory
+from twiceshy.web.access import Caller, require, rights
+from twiceshy.web.mcp_server.server import create_server
+from twiceshy.web.mcp_server.tools import Tools
+from twiceshy.web.problems import public_problem
+from twiceshy.web.tokens import Right
+
+_caller: ContextVar[Caller] = ContextVar("caller")
+
+
+def mcp_endpoint(max_body: int) -> tuple[ASGIRouteHandler, Callable[[Litestar], AbstractAsyncContextManager[None]]]:
+    """The route, and the lifespan that it needs."""
+    server = create_server(Tools(_callers_memory), lambda error: public_problem(error)[1])
+    server.streamable_http_app(
+        json_response=True,
+        stateless_http=True,
+        max_request_body_size=max_body,
+        # The gate has checked Host and Origin already, and it knows the server's other names.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+
+    @asgi("/mcp", copy_scope=False)
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        request: Caller = Request(scope)
+        rights(request)
+        mark = _caller.set(request)
+        try:
+            await server.session_manager.handle_request(cast(Any, dict(scope)), cast(Any, receive), cast(Any, send))
+        finally:
+            _caller.reset(mark)
+
+    @asynccontextmanager
+    async def lifespan(_: Litestar) -> AsyncIterator[None]:
+        async with server.session_manager.run():
+            yield
+
+    return answer, lifespan
+
+
+def _callers_memory(right: Right) -> Memory:
+    request = _caller.get()
+    memory = copy(require(request, right, request.query_params.get("namespace")))
+    # Drift compares failures with facts of their own host, and the caller's is not known here.
+    memory.agent, memory.host = "mcp", ""
+    return memory

@@ -1,0 +1,72 @@
+"""What a tool gives back. A model reads it, so recorded text is bounded and cannot pose as ours."""
+
+from typing import Any
+
+import msgspec
+from mcp.types import CallToolResult, TextContent
+from msgspec.structs import asdict
+
+from twiceshy.queries.advice import Advice
+from twiceshy.queries.mistakes import MistakeView, Page
+from twiceshy.queries.quoting import quoted
+
+_FIELD_CHARS = 500
+_LINE_CHARS = 700
+_REPORT_LINES = 20
+_LISTED_FIELDS = (
+    "signature",
+    "tool",
+    "error",
+    "count",
+    "session_count",
+    "repeating",
+    "resolved",
+    "regressed",
+    "fix",
+    "fix_kind",
+    "fix_status",
+    "last_seen",
+)
+
+
+def result(text: str, /, **fields: Any) -> CallToolResult:
+    """`text` must be safe already. Some hosts show the model only the structured part, so that holds it too."""
+    structured = _bounded(msgspec.to_builtins(fields)) | {"text": text}
+    return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=structured)
+
+
+def struct_result(text: str, struct: msgspec.Struct, *leave_out: str) -> CallToolResult:
+    return result(text, **{name: value for name, value in asdict(struct).items() if name not in leave_out})
+
+
+def listing_result(page: Page, empty: str) -> CallToolResult:
+    lines = [_entry(mistake) for mistake in page.mistakes]
+    if page.total > len(lines):
+        lines.append(f"({len(lines)} of {page.total:,} shown. Narrow them with `search`, or page with `offset`.)")
+    listed = [{name: getattr(mistake, name) for name in _LISTED_FIELDS} for mistake in page.mistakes]
+    return result("\n".join(lines) or empty, total=page.total, mistakes=listed)
+
+
+def advice_result(advice: Advice) -> CallToolResult:
+    lines = [f"[twiceshy] task {quoted(advice.task, 100)}: {advice.action} (tier {advice.tier})"]
+    lines += [f"  - {quoted(reason, _LINE_CHARS)}" for reason in advice.reasons]
+    if advice.report:
+        lines += ["What was tried:", *(f"  {quoted(step.line, _LINE_CHARS)}" for step in advice.log[-_REPORT_LINES:])]
+    return struct_result("\n".join(lines), advice, "log", "report")
+
+
+def _entry(mistake: MistakeView) -> str:
+    tags = "".join(f" [{tag}]" for tag in mistake.tags)
+    line = f"[{mistake.signature}] {quoted(mistake.tool, 60)} ×{mistake.count}{tags}: {quoted(mistake.error, 200)}"
+    if mistake.fix:
+        caveat = mistake.fix_status or (mistake.fix_kind != "stated" and mistake.fix_kind)
+        line += f" - FIX{f' ({caveat})' if caveat else ''}: {quoted(mistake.fix, _FIELD_CHARS)}"
+    return f"{'✓' if mistake.resolved else '✗'} {line}"
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _bounded(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_bounded(item) for item in value]
+    return quoted(value, _FIELD_CHARS) if isinstance(value, str) else value

@@ -1,0 +1,209 @@
+"""The MCP tools. Their docstrings and parameter descriptions are what the model reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from mcp.types import CallToolResult
+from pydantic import Field
+
+from twiceshy.queries import advice, mistakes
+from twiceshy.queries.block import DEFAULT_BUDGET
+from twiceshy.queries.quoting import quoted
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.sdk.engine import now
+from twiceshy.sdk.memory import Memory
+from twiceshy.web.mcp_server.results import advice_result, listing_result, result, struct_result
+from twiceshy.web.tokens import Right
+
+MOST_LISTED = 200
+MOST_CHARACTERS = 50_000
+
+Tool = Annotated[str, Field(min_length=1, description="The tool's name, such as shell.")]
+Args = Annotated[Any, Field(description="The call's arguments: a command as text, or any JSON.")]
+Session = Annotated[str | None, Field(description="Your session's id, if you know it.")]
+Task = Annotated[str, Field(min_length=1, description="A short name for the task. Use the same one each time.")]
+Hypothesis = Annotated[str | None, Field(description="What you believe is wrong.")]
+
+
+@dataclass(frozen=True)
+class Tools:
+    """`memory` gives the caller's memory if they have the right. `session` stands in when a call names none."""
+
+    memory: Callable[[Right], Memory]
+    session: str | None = None
+
+    def mistakes_list(
+        self,
+        limit: Annotated[int, Field(ge=0, description=f"At most {MOST_LISTED}, which 0 means too.")] = 20,
+        all: Annotated[bool, Field(description="Add the resolved mistakes, with their fixes.")] = False,
+        search: Annotated[str, Field(description="Only mistakes with these words, or this signature.")] = "",
+        offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
+    ) -> CallToolResult:
+        """List this project's known mistakes, the most frequent first, each with its signature and any fix."""
+        states, most = mistakes.ALL if all else mistakes.OPEN, min(limit or MOST_LISTED, MOST_LISTED)
+        page = self.memory("read").read(
+            lambda views: mistakes.page(views, states, limit=most, offset=offset, search=search)
+        )
+        return listing_result(
+            page, "No mistakes found." if all else "No open mistakes found. `all` adds resolved ones."
+        )
+
+    def mistakes_context(
+        self,
+        request: Annotated[str | None, Field(description="What you are asked to do.")] = None,
+        budget: Annotated[int, Field(ge=0, le=MOST_CHARACTERS, description="The most characters.")] = DEFAULT_BUDGET,
+        session: Session = None,
+    ) -> CallToolResult:
+        """Get the known mistakes, fixes and rules that matter most for a request. Call it before you start a task."""
+        block = self.memory("read").context(request, budget, session=session or self.session)
+        nothing = "The memory cannot be reached now." if block.stale else "Nothing is known yet."
+        return result(str(block) or nothing, stale=block.stale)
+
+    def mistakes_check(self, tool: Tool, args: Args = None, session: Session = None) -> CallToolResult:
+        """Ask before a call whether it is known to fail, or is forbidden by a rule."""
+        warning = self.memory("read").check(tool, args, session=session or self.session)
+        if warning is None:
+            return result("No warning for this call.", warning=False, blocking=False)
+        fields = {"signature": warning.signature, "fix": warning.fix, "reason": warning.reason}
+        return result(warning.text, warning=True, blocking=warning.blocking, **fields)
+
+    def mistakes_record(
+        self,
+        tool: Tool,
+        error: Annotated[str, Field(description="The error, verbatim; or, with no error, what you got wrong.")],
+        args: Args = None,
+        exit_code: int | None = None,
+        source: Annotated[
+            Literal["model", "tool", "loop"], Field(description="`tool` if `error` is a tool's own output.")
+        ] = "model",
+        pattern: Annotated[str | None, Field(description="A short name for this kind of mistake.")] = None,
+        should_have: Annotated[str | None, Field(description="What would have prevented it.")] = None,
+        session: Session = None,
+    ) -> CallToolResult:
+        """Record a failed call or a mistake of your own. Gives its signature, how often it was seen, and any fix."""
+        hint = self.memory("write").record_failure(
+            tool,
+            error,
+            args=args,
+            exit_code=exit_code,
+            source=source,
+            pattern=pattern,
+            should_have=should_have,
+            session=session or self.session,
+        )
+        kept = f"Kept as sig={hint.signature}. The memory cannot be reached now, and will get it later."
+        return struct_result(hint.text or (kept if hint.stale else "Recorded."), hint)
+
+    def mistakes_resolve(
+        self,
+        signature: Annotated[str, Field(description="From a hint or from mistakes_list; its start is enough.")],
+        fix: Annotated[str, Field(description="What to do instead, in a sentence that another agent can follow.")],
+        trace: Annotated[
+            str | list[dict[str, Any]] | None, Field(description="What worked: text, or a list of {tool, args}.")
+        ] = None,
+        strategy: Annotated[str | None, Field(description="The idea behind the fix.")] = None,
+        avoid_args: Annotated[Any, Field(description="Arguments that must not be used again.")] = None,
+        session: Session = None,
+    ) -> CallToolResult:
+        """Attach a fix to a mistake, once you have seen it work. Other agents are then told the fix."""
+        resolved = self.memory("write").resolve(
+            signature, fix, trace, strategy=strategy, avoid_args=avoid_args, session=session or self.session
+        )
+        return result(f"Resolved {resolved}.", signature=resolved)
+
+    def mistakes_refute(
+        self,
+        claim: Annotated[str, Field(description="The assumption or fix that proved false.")],
+        evidence: Annotated[str | None, Field(description="What showed it to be false.")] = None,
+        truth: Annotated[str | None, Field(description="What is true instead.")] = None,
+        confidence: Annotated[float | None, Field(ge=0, le=1)] = None,
+        signature: Annotated[str | None, Field(description="The mistake whose fix this is, to withdraw it.")] = None,
+        session: Session = None,
+    ) -> CallToolResult:
+        """Record that an assumption, or a known fix, proved false. A refuted fix is no longer offered."""
+        self.memory("write").refute(
+            claim, evidence, truth=truth, confidence=confidence, signature=signature, session=session or self.session
+        )
+        return result("Recorded as refuted.")
+
+    def mistakes_attempt(
+        self,
+        task: Task,
+        error: Annotated[str | None, Field(description="The error, verbatim. Leave it out only if it passed.")] = None,
+        hypothesis: Hypothesis = None,
+        change: Annotated[str | None, Field(description="What you did. Leave it out for the opening failure.")] = None,
+        silent: Annotated[bool, Field(description="Nothing was raised; `error` describes the wrong output.")] = False,
+        tier: Annotated[
+            Literal[1, 2, 3] | None, Field(description="1 mechanical, 2 wrong approach, 3 misunderstood.")
+        ] = None,
+        failing: Annotated[list[str] | None, Field(description="The checks that fail now.")] = None,
+        files: Annotated[list[str] | None, Field(description="The files that you changed.")] = None,
+        evidence: Annotated[str | None, Field(description="What you found out.")] = None,
+        reverted: Annotated[bool, Field(description="Your changes so far have been undone.")] = False,
+        tool: Annotated[str | None, Field(description="The tool that printed the error.")] = None,
+        session: Session = None,
+    ) -> CallToolResult:
+        """Log a task's opening failure or an attempt. Says to retry, switch approach, investigate, stop or close."""
+        if (error is not None or silent) and not (error or "").strip():
+            raise InvalidInput("`error` is empty. Describe the failure, or leave it and `silent` out if it passed.")
+        found = self.memory("write").attempt(
+            task,
+            error,
+            hypothesis=hypothesis,
+            change=change,
+            silent=silent,
+            tier=tier,
+            failing=failing,
+            files=files,
+            evidence=evidence,
+            reverted=reverted,
+            tool=tool,
+            session=session or self.session,
+        )
+        return advice_result(found) if found else result("Logged. No advice is available now.")
+
+    def mistakes_advise(
+        self,
+        task: Task,
+        hypothesis: Hypothesis = None,
+        change: Annotated[str | None, Field(description="The change that you are about to make.")] = None,
+    ) -> CallToolResult:
+        """Get advice on a task without logging anything. Give your next idea to learn whether it has failed before."""
+        found, refusal = self.memory("read").read(
+            lambda views: (advice.advise(views, task, now()), advice.propose(views, task, hypothesis, change))
+        )
+        if refusal:
+            return result(quoted(refusal.reason, 800), refused=True, attempt=refusal.attempt)
+        return advice_result(found)
+
+    def mistakes_close_task(
+        self,
+        task: Task,
+        root_cause: Annotated[str, Field(description="Why it failed.")],
+        layer: Annotated[str, Field(description="Where the fix went.")],
+        guard: Annotated[str, Field(description="The check that would catch it again.")],
+        session: Session = None,
+    ) -> CallToolResult:
+        """Close a task that passed. Your statement becomes the fix of the task's mistakes."""
+        self.memory("write").close_task(
+            task, root_cause=root_cause, layer=layer, guard=guard, session=session or self.session
+        )
+        return result(f"Closed {quoted(task, 100)}.")
+
+    def mistakes_reset(
+        self, confirm: Annotated[bool, Field(strict=True, description="True only if the user asked for this.")] = False
+    ) -> CallToolResult:
+        """Clear every mistake, fix and rule of this project, for all agents. Only at the user's request."""
+        memory = self.memory("admin")
+        if not confirm:
+            raise InvalidInput(
+                f"Nothing was reset. This clears every mistake, fix and rule of {memory.namespace!r}. "
+                "If the user wants that, call again with confirm=true."
+            )
+        memory.reset(confirm=True)
+        return result(f"The mistakes of {quoted(memory.namespace, 130)} start afresh. History and preferences remain.")
+
+    def block(self) -> str:
+        """Known mistakes, their fixes and this project's rules, to put in the prompt."""
+        return str(self.memory("read").context(session=self.session))

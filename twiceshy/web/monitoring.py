@@ -1,0 +1,79 @@
+"""/health and /metrics. Neither names a namespace to a caller who may not read it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from litestar import Response, Router, get
+from litestar.openapi import ResponseSpec
+from msgspec.structs import replace
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.registry import Collector
+
+from twiceshy.operations.health import Health, health
+from twiceshy.operations.metrics import CONTENT_TYPE, render_metrics
+from twiceshy.store.addresses import Address
+from twiceshy.web.access import may, rights
+from twiceshy.web.api.parameters import AnyRequest
+from twiceshy.web.tokens import EVERY_NAMESPACE, Rights
+
+_PATH = re.compile(r"(?<![\w./])/[^\s:,)]+")
+
+
+@get("/health", sync_to_thread=True, responses={503: ResponseSpec(Health, description="Unhealthy.")})
+def report_health(request: AnyRequest) -> Response[Health | dict[str, bool]]:
+    """503 if the store is down or events wait too long. The details need the read right on every namespace."""
+    state = request.app.state
+    found = health(state.link, state.worker)
+    status = 200 if found.ok else 503
+    if not may(request, "read", EVERY_NAMESPACE):
+        return Response({"ok": found.ok}, status_code=status)
+    problems = [_without_paths(problem, state.link.address) for problem in found.problems]
+    return Response(replace(found, problems=problems), status_code=status)
+
+
+@get("/health/live")
+async def report_liveness() -> dict[str, bool]:
+    """Says only that the process answers."""
+    return {"ok": True}
+
+
+@get("/metrics", media_type="text/plain", sync_to_thread=True)
+def report_metrics(request: AnyRequest) -> Response[Any]:
+    """Prometheus metrics, for the namespaces that the caller may read."""
+    caller, state = rights(request), request.app.state
+    if not (caller.read or caller.admin):
+        caller.require("read", EVERY_NAMESPACE)
+    text = render_metrics(state.link, state.worker)
+    if not caller.may("read", EVERY_NAMESPACE):
+        registry = CollectorRegistry()
+        registry.register(_Readable(text, caller))
+        text = generate_latest(registry)
+    return Response(text, media_type=CONTENT_TYPE.partition("; charset")[0])
+
+
+class _Readable(Collector):
+    def __init__(self, text: bytes, caller: Rights) -> None:
+        self._text = text
+        self._caller = caller
+
+    def collect(self) -> Iterator[Metric]:
+        for family in text_string_to_metric_families(self._text.decode()):
+            family.samples = [
+                sample
+                for sample in family.samples
+                if "namespace" not in sample.labels or self._caller.may("read", sample.labels["namespace"])
+            ]
+            yield family
+
+
+def _without_paths(problem: str, address: Address) -> str:
+    problem = problem.replace(address.label, "the store")
+    if address.url.startswith("unix:"):
+        problem = problem.replace(unquote(urlsplit(address.url).path), "its socket")
+    return _PATH.sub("…", problem)
+
+
+router = Router("/", route_handlers=[report_health, report_liveness, report_metrics], tags=["Monitor"])
