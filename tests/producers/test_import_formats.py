@@ -96,7 +96,7 @@ def test_following_a_transcript_gives_what_an_import_gives(tmp_path):
 def test_a_codex_result(tmp_path, output, expected):
     imported = read(tmp_path, jsonl(t.codex(output)))
     assert [(failure.error, failure.exit_code) for failure in failures(imported)] == expected
-    assert [told for told in story(imported) if told[1] != "shell"] == [("Request", "build it"), ("Answer", "Built.")]
+    assert [told for told in story(imported) if told[1] != "Bash"] == [("Request", "build it"), ("Answer", "Built.")]
 
 
 def test_a_gemini_session_as_a_document_and_as_lines(tmp_path):

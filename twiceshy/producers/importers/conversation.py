@@ -6,7 +6,7 @@ from typing import Any
 from twiceshy.producers.corrections import typed_text, user_message
 from twiceshy.producers.importers import ids
 from twiceshy.producers.importers.imported import Source
-from twiceshy.producers.importers.outcomes import Outcome, users_refusal
+from twiceshy.producers.importers.outcomes import Outcome, users_refusal, was_stopped_by_rule
 from twiceshy.schemas.events import Answer, Failure, Request, Success
 from twiceshy.schemas.limits import MAX_NAME_CHARS
 
@@ -51,6 +51,8 @@ class Conversation:
 
     def tool_returned(self, event_id: str, tool: str, args: Any, outcome: Outcome, *, copied: bool = False) -> None:
         self._agent_acted = True
+        if was_stopped_by_rule(outcome):
+            return
         args = {} if args is None else args
         words = users_refusal(tool, outcome.output) if outcome.failed and outcome.exit_code is None else None
         if words is not None:

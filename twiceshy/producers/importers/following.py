@@ -1,5 +1,6 @@
 """Read a transcript while its agent is still writing it."""
 
+from math import inf
 from pathlib import Path
 
 from twiceshy.producers.corrections import Classifier, is_correction
@@ -17,15 +18,20 @@ class TranscriptFollower:
 
     def __init__(self, path: Path, offset: int = 0, *, classifier: Classifier = is_correction) -> None:
         self.path = path
+        self.behind = False
         self._classifier = classifier
         self._start_over(offset)
 
-    def read_new(self) -> Imported:
-        """A last line with no line break is left for the next call. So is a file that does not exist yet."""
+    def read_new(self, most_bytes: float = inf) -> Imported:
+        """A last line with no line break is left for the next call. So is a file that does not exist yet.
+
+        It stops at the first line to end past `most_bytes`, and `behind` then says that there may be more.
+        """
+        self.behind = False
         if self.path.is_file():
             if self.path.stat().st_size < self.offset:
                 self._start_over(0)
-            self._read_lines()
+            self._read_lines(self._position + most_bytes)
         found = Imported(self._source.events, self._source.problems)
         self._source.events, self._source.problems = [], []
         return found
@@ -36,7 +42,7 @@ class TranscriptFollower:
         self._source = Source(self.path, self._classifier)
         self._reader: Reader | None = None
 
-    def _read_lines(self) -> None:
+    def _read_lines(self, end: float) -> None:
         with self.path.open("rb") as stream:
             stream.seek(self._position)
             for line in bounded_lines(stream):
@@ -48,6 +54,9 @@ class TranscriptFollower:
                         self._take(Record(self._line, parse_line(line)))
                 if self._position <= self.offset:
                     self._source.events, self._source.problems = [], []
+                if self._position > end:
+                    self.behind = True
+                    break
         self.offset = max(self.offset, self._position)
 
     def _take(self, record: Record) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from twiceshy.producers.corrections import typed_text
 from twiceshy.producers.importers import ids
 from twiceshy.producers.importers.conversation import Conversation
 from twiceshy.producers.importers.dates import parse_time
@@ -36,6 +37,11 @@ def recognises(value: dict[str, Any]) -> bool:
     return "sessionId" in value and ("projectHash" in value or ("messages" in value and "startTime" in value))
 
 
+def typed_part(prompt: str) -> str:
+    """What hooks added, and the contents of files that were named with @, follow what the user typed."""
+    return typed_text(prompt).partition("--- Content from referenced files")[0].partition("<hook_context>")[0]
+
+
 def shell_outcome(report: str) -> Outcome:
     """A shell command "succeeds" whatever its exit code, which stands in a report around its output."""
     codes = list(_EXIT_CODE.finditer(report))
@@ -52,7 +58,9 @@ def _outcome(call: _Call) -> Outcome:
     part = call.result[0] if isinstance(call.result, list) and call.result else call.result
     match part:
         case {"functionResponse": {"response": {"error": error}}} if error:
-            return Outcome(True, text_of(error.get("message") if isinstance(error, dict) else error))
+            text = text_of(error.get("message") if isinstance(error, dict) else error)
+            # The prefix marks an error that the hook passed on with a hint.
+            return Outcome(True, text.removeprefix("Tool result blocked: "))
         case {"functionResponse": {"response": {"output": output}}}:
             text = text_of(output)
         case _:
@@ -84,8 +92,7 @@ class Reader:
                 message = msgspec.convert(value, _Message)
                 self._talk.now = parse_time(message.timestamp, self._source.day_first) or self._talk.now
                 if message.type == "user":
-                    # The contents of files that were named with @ follow what the user typed.
-                    self._talk.user_said(text_of(message.content).partition("--- Content from referenced files")[0])
+                    self._talk.user_said(typed_part(text_of(message.content)))
                 elif message.type == "gemini":
                     self._talk.agent_said(text_of(message.content))
                 for call in message.tool_calls or []:

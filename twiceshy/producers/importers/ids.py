@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter
 
 from twiceshy.schemas.clipping import clip
+from twiceshy.schemas.limits import MAX_TEXT_BYTES
 from twiceshy.schemas.redaction import redact, redact_json
 
 # Hosts' random call ids are longer than this. A shorter one is a counter, which starts again in each session.
@@ -28,7 +29,7 @@ def call_id(agent: str, session: str | None, tool_use_id: str) -> str:
 
 def unnamed_call_id(agent: str, session: str | None, tool: str, args: object, *, failed: bool) -> str:
     """For a host whose hooks carry no call id. Pass it through `Repeats`, or a repeated failure counts once."""
-    return f"{agent}:call:{digest(session, tool, redact_json(args), failed)}"
+    return f"{agent}:call:{digest(session, tool, clip_strings(redact_json(args)), failed)}"
 
 
 def message_id(agent: str, session: str | None, text: str) -> str:
@@ -38,7 +39,19 @@ def message_id(agent: str, session: str | None, text: str) -> str:
 
 def answer_id(agent: str, session: str | None, text: str) -> str:
     """For the first time that the agent ends a turn with this text. `Repeats` numbers the later times."""
+    if agent == "gemini":
+        # Its hook may give all the text of the turn, where its session file keeps the last message apart.
+        text = redact(text).strip().rpartition("\n")[2]
     return f"{agent}:answer:{digest(session, _comparable(text))}"
+
+
+def clip_strings(value: object, limit: int = MAX_TEXT_BYTES) -> object:
+    """A JSON value as the hook's spool keeps it."""
+    if isinstance(value, dict):
+        return {key: clip_strings(item, limit) for key, item in value.items()}
+    if isinstance(value, list):
+        return [clip_strings(item, limit) for item in value]
+    return clip(value, limit) if isinstance(value, str) else value
 
 
 def _comparable(text: str) -> str:

@@ -10,6 +10,8 @@ _DECLINED = re.compile(
     r"|(?:Command |Operation )?[Aa]borted\s*$|Tool use was rejected|\[Tool call interrupted)"
 )
 _USERS_WORDS = re.compile(r"(?s)(?:the user said|reason for the rejection):(.*)")
+# Each host puts a few words of its own, or none, before a hook's reason.
+_STOPPED_BY_RULE = re.compile(r"[^\n]{0,300}?\[twiceshy\] BLOCKED: |Hook PreToolUse:\S+ denied this tool")
 _EXIT_CODE_FIRST = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})[ \t]*(?:\r?\n|\Z)")
 _EXIT_CODE_LAST = re.compile(r"Command exited with code (-?\d{1,10})\s*\Z")
 
@@ -37,6 +39,11 @@ def users_refusal(tool: str, output: str) -> str | None:
     # Some versions of Claude Code record nothing but the user's own words.
     spoken = tool in _TOOLS_THAT_ASK and len(output) < 1000 and _SPOKEN.search(output)
     return output if spoken and not _MACHINE_MADE.search(output) else None
+
+
+def was_stopped_by_rule(outcome: Outcome) -> bool:
+    """A call that the hook denied never ran, so it neither failed nor worked."""
+    return outcome.failed and outcome.exit_code is None and _STOPPED_BY_RULE.match(outcome.output) is not None
 
 
 def failed_with(output: str) -> Outcome:
