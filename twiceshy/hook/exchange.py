@@ -1,0 +1,75 @@
+"""One message's way to the server. What only a missing or slow server calls for is imported when that happens."""
+
+# `socket` takes longer to import than the round trip does.
+import _socket
+import time
+
+from twiceshy.hook.deadline import Deadline
+from twiceshy.hook.message import TAKEN, Message
+from twiceshy.hook.places import Places
+
+_POLL_SECONDS = 0.02
+
+
+class Exchange:
+    def __init__(self, places: Places, message: Message, deadline: Deadline) -> None:
+        self._places, self._message, self._deadline = places, message, deadline
+
+    def run(self) -> bytes:
+        """The reply for the host. With none in time, the message is spooled."""
+        reply = None
+        try:
+            if connection := self._connect() or self._connect_to_new_server():
+                reply = self._ask(connection)
+        except (TimeoutError, ConnectionError):
+            pass
+        finally:
+            if reply is None:
+                from twiceshy.hook.spooling import spool
+
+                spool(self._message, self._places)
+        return reply or b""
+
+    def _connect(self) -> _socket.socket | None:
+        connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self._places.check_owner()
+            connection.settimeout(self._deadline.left())
+            connection.connect(self._places.socket)
+        except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):
+            connection.close()
+            return None
+        return connection
+
+    def _connect_to_new_server(self) -> _socket.socket | None:
+        if self._message.fields() is None:
+            return None
+        from twiceshy.hook.probing import probe_store
+        from twiceshy.hook.starting import Starter
+
+        starter, store_is_well = Starter(self._places), probe_store()
+        while starter.keep_starting():
+            # A start takes longer than a hook may, but happens once. With a frozen store it would bring no reply.
+            if store_is_well.is_set():
+                self._deadline.extend(self._places.start_due())
+            if time.time() >= self._deadline.until:
+                break
+            time.sleep(_POLL_SECONDS)
+            if connection := self._connect():
+                return connection
+        return None
+
+    def _ask(self, connection: _socket.socket) -> bytes | None:
+        self._message.until = self._deadline.until
+        try:
+            connection.sendall(self._message.encode())
+            connection.shutdown(_socket.SHUT_WR)
+            reply = b""
+            while not reply.endswith(TAKEN):
+                connection.settimeout(self._deadline.left())
+                if not (part := connection.recv(1 << 16)):
+                    return None
+                reply += part
+            return reply.removesuffix(TAKEN)
+        finally:
+            connection.close()

@@ -1,0 +1,43 @@
+"""What the hook sends to the server, or leaves in the spool: a few fields and then the host's payload, unparsed."""
+
+import os
+
+AGENTS = ("claude-code", "codex", "gemini")
+# It follows the server's reply, which may be empty, and says that the payload is in safe hands.
+TAKEN = b"\0"
+
+
+class Message:
+    """`id` starts with the time of the hook's run in nanoseconds. After `until`, nobody waits for a reply."""
+
+    def __init__(self, agent: str, id: str, namespace: str, cwd: str, payload: bytes, until: float = 0) -> None:
+        self.agent, self.id, self.namespace, self.cwd = agent, id, namespace, cwd
+        self.payload, self.until = payload, until
+
+    @property
+    def time(self) -> float:
+        return int(self.id.partition("-")[0]) / 1e9
+
+    def encode(self) -> bytes:
+        header = (self.agent, self.id, self.namespace, self.cwd, repr(self.until))
+        return b"\0".join([*map(os.fsencode, header), self.payload])
+
+    def fields(self) -> dict[str, object] | None:
+        """The payload, or None if it is no hook's. The hook itself looks only when no server has answered."""
+        import json
+
+        try:
+            # Hosts leave half an emoji when they cut text.
+            value = json.loads(self.payload.decode(errors="replace"), parse_constant=lambda _: None, strict=False)
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) and isinstance(value.get("hook_event_name"), str) else None
+
+
+def decode(raw: bytes) -> Message:
+    """Raises ValueError for anything else."""
+    *header, payload = raw.split(b"\0", 5)
+    agent, id, namespace, cwd, until = map(os.fsdecode, header)
+    if agent not in AGENTS:
+        raise ValueError("the agent is unknown")
+    return Message(agent, id, namespace, cwd, payload, float(until))

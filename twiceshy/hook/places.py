@@ -1,0 +1,75 @@
+"""Where the hook and the server meet. Each store has its own socket and spool, so no event reaches the wrong one."""
+
+import os
+import sys
+
+# hashlib would load OpenSSL, which takes longer than the round trip.
+from _blake2 import blake2b
+
+# The system's limit on a socket's path is 104 bytes on macOS and 108 on Linux.
+MAX_SOCKET_PATH = 100
+# Set in the environment of a server that no person started.
+STARTED_BY_HOOK = "TWICESHY_STARTED_BY_HOOK"
+_START_SECONDS = 5
+
+
+def home() -> str:
+    """The folder that `twiceshy.store.home` finds with platformdirs."""
+    if configured := os.environ.get("TWICESHY_HOME"):
+        return os.path.join(os.getcwd(), path) if not os.path.isabs(path := os.path.expanduser(configured)) else path
+    data = os.environ.get("XDG_DATA_HOME", "")
+    if not os.path.isabs(data):
+        user = os.environ.get("HOME", "")
+        if not os.path.isabs(user):
+            import pwd
+
+            user = pwd.getpwuid(os.getuid()).pw_dir
+        data = os.path.join(user, "Library/Application Support" if sys.platform == "darwin" else ".local/share")
+    return os.path.join(data, "twiceshy")
+
+
+class Places:
+    def __init__(self, url: str | None = None) -> None:
+        url = (url or os.environ.get("TWICESHY_URL") or "").strip()
+        # Two spellings of one home must not disagree on whether the socket's path is too long.
+        self.home = os.path.realpath(home())
+        self.folder = os.path.join(self.home, "hooks", _digest(url) if url else "local")
+        self.spool = os.path.join(self.folder, "spool")
+        # The hook that starts a server makes this file, and the server removes it once it listens.
+        self.starting = os.path.join(self.folder, "starting")
+        self.socket = os.path.join(self.folder, "hook.sock")
+        if len(os.fsencode(self.socket)) > MAX_SOCKET_PATH:
+            # Not TMPDIR, which differs between the processes that must find this one socket.
+            self.socket = f"/tmp/twiceshy-{os.getuid()}/hook-{_digest(self.folder)}.sock"
+
+    def file(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def spooled(self) -> list[str]:
+        """The names of the messages that wait, oldest first."""
+        try:
+            return sorted(name for name in os.listdir(self.spool) if name[0].isdigit())
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return []
+
+    def start_due(self) -> float:
+        """The time by which a server that a hook has started should be listening, or 0 if none is on its way."""
+        try:
+            return os.stat(self.starting).st_mtime + _START_SECONDS
+        except FileNotFoundError:
+            return 0
+
+    def make(self) -> None:
+        for folder in (self.home, self.folder, self.spool, os.path.dirname(self.socket)):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        self.check_owner()
+
+    def check_owner(self) -> None:
+        """Anyone can make a folder in /tmp, and payloads cross the socket before they are redacted."""
+        folder = os.path.dirname(self.socket)
+        if os.lstat(folder).st_uid != os.getuid():
+            raise PermissionError(f"{folder} belongs to another user. Set your own TWICESHY_HOME.")
+
+
+def _digest(text: str) -> str:
+    return blake2b(os.fsencode(text), digest_size=8).hexdigest()

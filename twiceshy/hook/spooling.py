@@ -1,0 +1,43 @@
+"""Keeping a payload on disk, redacted, until the server can take it."""
+
+import json
+import os
+
+from twiceshy.hook.message import Message
+from twiceshy.hook.places import Places
+from twiceshy.producers.importers.ids import clip_strings
+from twiceshy.schemas.limits import MAX_TEXT_BYTES
+from twiceshy.schemas.redaction import redact_json
+
+MOST_SPOOLED = 10_000
+
+# They only ask, and a late answer is of no use.
+_QUESTIONS = ("PreToolUse", "BeforeTool", "SubagentStart")
+# The host's own names for things. Redacting one could change an event's id, and make it count twice.
+_NAMES = (
+    *("hook_event_name", "session_id", "agent_id", "prompt_id", "turn_id", "tool_use_id", "tool_name"),
+    *("cwd", "transcript_path", "agent_transcript_path", "source", "is_interrupt"),
+)
+_CONTENT = ("tool_input", "tool_response", "error", "prompt", "prompt_response", "last_assistant_message")
+
+
+def spool(message: Message, places: Places) -> None:
+    payload = message.fields()
+    if payload is None or payload["hook_event_name"] in _QUESTIONS:
+        return
+    places.make()
+    if len(places.spooled()) >= MOST_SPOOLED:
+        raise OSError(f"the spool is full. {places.file('serve.log')} may say why no server takes it.")
+    kept = {name: payload[name] for name in _NAMES if name in payload}
+    kept |= {name: _safe(payload[name]) for name in _CONTENT if name in payload}
+    copy = Message(message.agent, message.id, message.namespace, message.cwd, json.dumps(kept).encode())
+    # The file appears whole or not at all, so the server never meets a torn one.
+    draft = places.file(f"{copy.id}.draft")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(copy.encode())
+    os.rename(draft, os.path.join(places.spool, copy.id))
+
+
+def _safe(value: object) -> object:
+    # The first cut bounds the time. A secret that it splits lies well inside what the second cut drops.
+    return clip_strings(redact_json(clip_strings(value, 4 * MAX_TEXT_BYTES)))

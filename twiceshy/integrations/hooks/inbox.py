@@ -1,0 +1,146 @@
+"""The hooks' messages, live and spooled, each taken once and oldest first."""
+
+import json
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from twiceshy.hook.message import Message, decode
+from twiceshy.hook.places import Places
+from twiceshy.integrations.hooks.bookmarks import Bookmarks
+from twiceshy.integrations.hooks.hosts import HOSTS, Reply
+from twiceshy.integrations.hooks.payloads import Payload, read_payload
+from twiceshy.integrations.hooks.replying import reply_to
+from twiceshy.integrations.hooks.session import Session
+from twiceshy.integrations.hooks.telling import Telling
+from twiceshy.schemas.redaction import redact
+from twiceshy.sdk.pool import MemoryPool
+from twiceshy.store import namespaces
+from twiceshy.store.logs import logger
+
+_MOST_SESSIONS = 256
+_MOST_REMEMBERED = 20_000
+# Hosts write their transcripts late, and after a turn's last hook no other comes to pick the rest up.
+_TRANSCRIPT_LAG_SECONDS = 2
+
+
+class Inbox:
+    """For one thread of the process that holds `inbox_lock`."""
+
+    def __init__(self, places: Places, url: str | None, stopping: Callable[[], bool] = bool) -> None:
+        self._places, self._stopping = places, stopping
+        self._memories = MemoryPool(url)
+        self._bookmarks = Bookmarks(Path(places.file("bookmarks.sqlite")))
+        self._sessions: OrderedDict[tuple[str | None, ...], Session] = OrderedDict()
+        self._taken: OrderedDict[str, None] = OrderedDict()
+        self._to_follow: dict[Session, float] = {}
+
+    def answer(self, raw: bytes) -> bytes | None:
+        """The reply for the host, which may be empty, or None if the hook should spool its message."""
+        with _logged():
+            self._drain()
+            if self._stopping():
+                return None
+            reply = self._take(raw)
+            return json.dumps(reply).encode() + b"\n" if reply else b""
+        return None
+
+    def tend(self) -> None:
+        """The work that no hook waits for."""
+        with _logged():
+            self._drain()
+        for session, due in list(self._to_follow.items()):
+            if time.monotonic() >= due and not self._stopping():
+                with _logged():
+                    del self._to_follow[session]
+                    session.follow()
+                    if session.is_behind:
+                        self._to_follow[session] = 0
+
+    def close(self) -> None:
+        self._memories.close()
+        self._bookmarks.close()
+
+    def _drain(self) -> None:
+        for name in self._places.spooled():
+            if self._stopping():
+                return
+            file = Path(self._places.spool, name)
+            try:
+                self._take(file.read_bytes())
+            except Exception:
+                # Left in the spool, it would hold up all that come after it.
+                file.replace(self._places.file(f"{name}.failed"))
+                raise
+            file.unlink()
+
+    def _take(self, raw: bytes) -> Reply | None:
+        try:
+            message = decode(raw)
+            # A hook that gave up spools its message, although the server may have got to it since.
+            if message.id in self._taken:
+                return None
+            reply = self._handle(message, read_payload(message))
+        except ValueError as error:
+            logger().warning("hook_payload_refused", reason=redact(str(error))[:300])
+            return None
+        self._taken[message.id] = None
+        if len(self._taken) > _MOST_REMEMBERED:
+            self._taken.popitem(last=False)
+        return reply
+
+    def _handle(self, message: Message, payload: Payload) -> Reply | None:
+        moment = HOSTS[message.agent].events.get(payload.hook_event_name)
+        if moment is None:
+            return None
+        session, live = self._session(message, payload), time.time() < message.until
+        own = session.take(message, payload, moment, live=live)
+        self._to_follow[session] = time.monotonic() + _TRANSCRIPT_LAG_SECONDS if live and not session.is_behind else 0
+        if time.time() >= message.until:
+            return None
+        telling = Telling(session.memory, message.agent, session.name, session.listed)
+        reply = reply_to(session, payload, moment, own, telling)
+        if time.time() >= message.until:
+            return None
+        telling.confirm()
+        return reply
+
+    def _session(self, message: Message, payload: Payload) -> Session:
+        memory = self._memories.get(message.namespace or _namespace_of(Path(message.cwd, payload.cwd or "")))
+        key = message.agent, payload.session_id, payload.agent_id
+        session = self._sessions.pop(key, None) or Session(
+            HOSTS[message.agent], payload.session_id, memory, self._bookmarks
+        )
+        if session.memory.namespace != memory.namespace:
+            session.unhinted.clear()
+            session.listed.clear()
+        session.memory, self._sessions[key] = memory, session
+        if len(self._sessions) > _MOST_SESSIONS:
+            self._sessions.popitem(last=False)
+        return session
+
+
+def inbox_lock(places: Places) -> BaseFileLock:
+    return FileLock(places.file("inbox.lock"), mode=0o600)
+
+
+def _namespace_of(cwd: Path) -> str:
+    """`resolve_namespace` without this process's own TWICESHY_NAMESPACE, which says nothing of the hook's project."""
+    try:
+        name = namespaces._repository_name(cwd.resolve(), namespaces._MAX_CLONE_HOPS)
+    except (OSError, ValueError):
+        name = None
+    return namespaces._UNFIT.sub("-", name or "default")[: namespaces._MAX_LENGTH]
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    """One payload's fault must not end the hooks of every session."""
+    try:
+        yield
+    except Exception:
+        logger().exception("hook_failed")

@@ -1,0 +1,49 @@
+"""What a host tells its hooks. The three hosts share most of the names."""
+
+from enum import Enum, auto
+from typing import Any
+
+import msgspec
+
+from twiceshy.hook.message import Message
+from twiceshy.schemas.codec import check_record
+from twiceshy.schemas.errors import InvalidInput
+
+
+class Moment(Enum):
+    START = auto()
+    PROMPT = auto()
+    BEFORE_CALL = auto()
+    AFTER_CALL = auto()
+    STOP = auto()
+
+
+class Payload(msgspec.Struct):
+    """`agent_id` is set within a subagent."""
+
+    hook_event_name: str
+    session_id: str | None = None
+    agent_id: str | None = None
+    cwd: str | None = None
+    transcript_path: str | None = None
+    agent_transcript_path: str | None = None
+    source: Any = None
+    prompt_id: Any = None
+    turn_id: Any = None
+    prompt: str | None = None
+    tool_name: str | None = None
+    tool_use_id: str | None = None
+    tool_input: Any = None
+    tool_response: Any = None
+    error: Any = None
+    is_interrupt: bool | None = None
+    last_assistant_message: str | None = None
+    prompt_response: str | None = None
+
+
+def read_payload(message: Message) -> Payload:
+    check_record(message.payload)
+    try:
+        return msgspec.convert(message.fields(), Payload)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"not a hook's payload: {error}") from error

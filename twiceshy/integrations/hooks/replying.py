@@ -1,0 +1,33 @@
+"""The reply to a payload that has been recorded. No reply ever allows a call: that would skip the user's prompt."""
+
+from twiceshy.integrations.hooks.hosts import Reply
+from twiceshy.integrations.hooks.payloads import Moment, Payload
+from twiceshy.integrations.hooks.session import Session
+from twiceshy.integrations.hooks.telling import Telling
+from twiceshy.queries.quoting import quoted
+from twiceshy.schemas.events import Failure
+from twiceshy.schemas.redaction import redact
+
+
+def reply_to(session: Session, payload: Payload, moment: Moment, own: Failure | None, telling: Telling) -> Reply | None:
+    host, texts = session.host, []
+    if moment is Moment.BEFORE_CALL and payload.tool_name and (warning := telling.warning(*host.call(payload))):
+        if warning.blocking:
+            return host.deny(payload, warning.text)
+        texts.append(warning.text)
+
+    hints, matters = {}, False
+    while session.unhinted and host.takes_context(moment):
+        failure = session.unhinted.popleft()
+        if hint := telling.hint(failure):
+            about = f"[twiceshy] An earlier {quoted(failure.tool, 60)} call failed: {quoted(failure.error, 160)}\n"
+            hints[hint.signature] = hint.text if failure is own else about + hint.text
+            matters = matters or bool(hint.fix or hint.similar or hint.patterns or hint.repeating or hint.drift)
+    texts = [*hints.values(), *texts]
+
+    if moment is Moment.START:
+        texts.append(telling.block())
+    elif moment is Moment.PROMPT and session.name:
+        texts.append(telling.news(redact(host.prompt(payload)[:8000])))
+    text = "\n".join(filter(None, texts))
+    return host.tell(payload, text, matters=matters) if text else None

@@ -1,0 +1,141 @@
+"""One agent's session: the events of its payloads, and those that only its transcript has."""
+
+from collections import deque
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from twiceshy.hook.message import Message
+from twiceshy.integrations.hooks.bookmarks import Bookmarks, KeptRepeats
+from twiceshy.integrations.hooks.hosts import Host
+from twiceshy.integrations.hooks.payloads import Moment, Payload
+from twiceshy.producers.importers import ids
+from twiceshy.producers.importers.conversation import Conversation, label
+from twiceshy.producers.importers.following import TranscriptFollower
+from twiceshy.producers.importers.imported import Source
+from twiceshy.producers.importers.outcomes import Outcome
+from twiceshy.producers.importers.reading import read_paths
+from twiceshy.projections.batch import IDS
+from twiceshy.schemas.events import Correction, Event, Failure, Success
+from twiceshy.schemas.limits import MAX_RECORD_BYTES
+from twiceshy.sdk.engine import prepare
+from twiceshy.sdk.memory import Memory
+
+# An agent may be waiting, so a long transcript is read in parts.
+_BYTES_AT_A_TIME = 1 << 20
+_MOST_HINTS = 3
+
+
+class Session:
+    """`memory` is the namespace of the latest payload. `unhinted` holds the failures whose hint is still to come."""
+
+    def __init__(self, host: Host, name: str | None, memory: Memory, bookmarks: Bookmarks) -> None:
+        self.host, self.name, self.memory = host, label(name) if name else None, memory
+        self.unhinted: deque[Failure] = deque(maxlen=_MOST_HINTS)
+        self.listed: set[str] = set()
+        self._bookmarks = bookmarks
+        self._follower: TranscriptFollower | None = None
+        self._accounted_for: set[str | None] = set()
+        self._nothing_said_yet = self._reads_history = self._turn_ended = False
+
+    @property
+    def is_behind(self) -> bool:
+        return self._follower is not None and self._follower.behind
+
+    def take(self, message: Message, payload: Payload, moment: Moment, *, live: bool) -> Failure | None:
+        """Record a payload, and give its own failure if it has one."""
+        self._find_transcript(payload)
+        talk = self._conversation(message, payload, moment)
+        call_id = None
+        if moment is Moment.START:
+            self._nothing_said_yet, self._reads_history = payload.source in ("startup", "clear"), True
+        elif moment is Moment.PROMPT:
+            talk.user_said(self.host.prompt(payload))
+        elif moment is Moment.STOP:
+            self._turn_ended = True
+            if not payload.agent_id:
+                talk.agent_said(self.host.answer(payload))
+                talk.end_turn()
+        elif moment is Moment.AFTER_CALL and payload.tool_name:
+            call_id = ids.call_id(self.host.name, self.name, payload.tool_use_id or message.id)
+            if self.host.was_interrupted(payload):
+                self._accounted_for.add(call_id)
+            elif outcome := self.host.outcome(payload):
+                self._returned(talk, payload, call_id, outcome)
+        if moment not in (Moment.START, Moment.PROMPT):
+            self._nothing_said_yet = False
+
+        own = talk.source.events
+        self._accounted_for.update(event.id for event in own)
+        # For a payload that comes late, the transcript has run ahead of the payloads behind it.
+        if live:
+            self.follow()
+        if call_id and not own and call_id not in self._accounted_for:
+            has_transcript = self._follower is not None and self._follower.path.is_file()
+            if outcome := self.host.guess(payload, has_transcript=has_transcript):
+                self._returned(talk, payload, call_id, outcome)
+        self._record(own)
+        latest = self.unhinted[-1] if self.unhinted else None
+        return latest if latest and latest.id in (call_id, *(event.id for event in own)) else None
+
+    def follow(self) -> None:
+        """Record what the transcript has gained and no hook has told."""
+        if self._follower is None:
+            return
+        follower, offset = self._follower, self._follower.offset
+        if self.host.names_calls:
+            # The copied history of a resumed session has its messages under new ids, but not its calls.
+            kinds = Failure | Success if self._reads_history else Failure | Success | Correction
+            found: list[Event] = [e for e in follower.read_new(_BYTES_AT_A_TIME).events if isinstance(e, kinds)]
+        else:
+            found = self._failures_in_whole_file(follower.path)
+        if found := [event for event in found if event.id not in self._accounted_for]:
+            names = [event.id for event in found if event.id]
+            known = self.memory.engine.serve(lambda views: set(views.get_many(IDS, names)))[0] or set()
+            self._record(event for event in found if event.id not in known)
+        if self._reads_history:
+            self.unhinted.clear()
+            self._reads_history = follower.behind
+        if follower.offset != offset:
+            self._bookmarks.set_offset(follower.path, follower.offset)
+
+    def _failures_in_whole_file(self, path: Path) -> list[Event]:
+        """Gemini rewrites its messages, so its file is read afresh, once a turn."""
+        turn_ended, self._turn_ended = self._turn_ended, False
+        if not (turn_ended and path.is_file() and path.stat().st_size <= MAX_RECORD_BYTES):
+            return []
+        return [event for event in read_paths([path]).events if isinstance(event, Failure)]
+
+    def _find_transcript(self, payload: Payload) -> None:
+        given = payload.agent_transcript_path if payload.agent_id else payload.transcript_path
+        if not given or not (path := Path(given).expanduser()).is_absolute():
+            return
+        if self._follower is None or self._follower.path != path:
+            self._follower = TranscriptFollower(path, self._bookmarks.offset(path), classifier=self.memory.classifier)
+
+    def _conversation(self, message: Message, payload: Payload, moment: Moment) -> Conversation:
+        """Payloads become events by the importers' own code, so that a later import knows them."""
+        # A hook that is installed twice runs twice, and then only the host's name for the turn is the same.
+        turn = (payload.prompt_id or payload.turn_id) if moment in (Moment.PROMPT, Moment.STOP) else None
+        repeats = KeptRepeats(self._bookmarks, ids.digest(turn or message.id))
+        talk = Conversation(Source(Path(), self.memory.classifier, repeats=repeats), self.host.name, self.name)
+        talk.now = datetime.fromtimestamp(message.time, UTC)
+        if not self._nothing_said_yet:
+            talk.agent_called()
+        return talk
+
+    def _returned(self, talk: Conversation, payload: Payload, call_id: str, outcome: Outcome) -> None:
+        tool, args = self.host.call(payload)
+        if not self.host.names_calls:
+            call_id = ids.unnamed_call_id(self.host.name, self.name, tool, args, failed=outcome.failed)
+            call_id = talk.source.repeats.numbered(call_id)
+        talk.tool_returned(call_id, tool, args, outcome)
+
+    def _record(self, events: Iterable[Event]) -> None:
+        prepared = [prepare(replace(event, host=self.memory.host)) for event in events]
+        if prepared:
+            self.memory.engine.record(prepared)
+        self._accounted_for.update(event.id for event, _ in prepared)
+        self.unhinted.extend(event for event, _ in prepared if isinstance(event, Failure))
