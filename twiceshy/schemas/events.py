@@ -240,6 +240,12 @@ class Forgotten(Envelope, frozen=True, tag="forgotten"):
     reason: str | None = None
 
 
+class Purged(Envelope, frozen=True, tag="purged"):
+    """What is left in the place of a purged entry: the hash that it had. A later tombstone names it."""
+
+    hash: Label
+
+
 Regrouping: TypeAlias = Merge | Unmerge | GroupingRule | Anchor
 
 Event: TypeAlias = (
@@ -265,4 +271,5 @@ Event: TypeAlias = (
     | FormerSignatures
     | Retried
     | Forgotten
+    | Purged
 )
