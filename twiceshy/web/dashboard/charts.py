@@ -1,0 +1,207 @@
+"""The geometry of the charts, which templates/parts/charts.html draws.
+
+Lengths are percentages, so a chart fills any width while its text keeps its size.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime, time
+from itertools import chain
+from typing import NamedTuple
+
+from twiceshy.projections.history import OCCURRENCES
+from twiceshy.projections.views import Views
+from twiceshy.queries import trend
+from twiceshy.queries.exposure import Occurrence
+from twiceshy.queries.timeline import Point, Timeline, all_occurrences
+from twiceshy.schemas.times import DAY, MINUTE, to_micros
+from twiceshy.web.dashboard.axes import Axis, Scale, round_numbers, time_axis
+
+SPARK_BARS, SPARK_HEIGHT = 24, 24
+
+# Each series is also a CSS class. They stack in this order, from the bottom.
+_SERIES = {
+    "regression": "Regression",
+    "repeat": "Repeat",
+    "first": "First time",
+    "failure": "Failure",
+    "drift": "Drift",
+    "before": "Before the rule",
+    "after": "After the rule",
+}
+_MARKS = {"fix": "Fix", "refuted": "Fix refuted", "learned": "Fix learned", "promoted": "Rule"}
+_MOST_MARKS = 40
+# An import without times dates everything within the moments that it took.
+_INSTANT = 5 * MINUTE
+_MOST_ORDERED, _MOST_READ = 20_000, 150_000
+_THINNEST = 2.0
+
+
+class Segment(NamedTuple):
+    series: str
+    y: float
+    height: float
+
+
+class Bar(NamedTuple):
+    x: float
+    title: str
+    segments: list[Segment]
+
+
+class Mark(NamedTuple):
+    x: float
+    kind: str
+    label: str
+
+
+class Chart(NamedTuple):
+    """`levels` and `ticks` are the labels of the two axes, each after its place."""
+
+    bars: list[Bar]
+    bar_width: float
+    levels: list[tuple[float, str]]
+    ticks: list[tuple[float, str]]
+    marks: list[Mark]
+    legend: dict[str, str]
+    caption: str
+    summary: str
+
+
+class Spark(NamedTuple):
+    """Bar heights in pixels, each with whether it holds a regression. The first `unread` bars are not known."""
+
+    bars: list[tuple[int, bool]]
+    unread: int
+    height: int = SPARK_HEIGHT
+
+
+def scale_of(views: Views) -> Scale:
+    """By order if the namespace's whole history fell within minutes, and else by time."""
+    found = all_occurrences(views, _MOST_ORDERED) if len(trend.days(views, 3)) <= 2 else None
+    return Scale(found) if found and _is_instant(found) else Scale()
+
+
+def stacked(axis: Axis, counts: Iterable[tuple[int, str, int]], marks: Sequence[tuple[float, str]] = ()) -> Chart:
+    """`counts` are a place on the axis, a series and a number."""
+    buckets: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    totals: Counter[str] = Counter()
+    for place, series, number in counts:
+        if number > 0:
+            buckets[axis.bucket(place)][series] += number
+            totals[series] += number
+    highest = max((bucket.total() for bucket in buckets.values()), default=1)
+    gap = next(gap for gap in round_numbers() if highest <= 4 * gap)
+    top, width = -(-highest // gap) * gap, 100 / axis.size
+    bars = [
+        Bar(
+            round((number + 0.1) * width, 2),
+            f"{axis.name(axis.start + number * axis.step)}\n{_in_words(bucket)}",
+            _segments(bucket, top),
+        )
+        for number, bucket in sorted(buckets.items())
+    ]
+    return Chart(
+        bars=bars,
+        bar_width=round(0.8 * width, 2),
+        levels=[(round(100 - 100 * level / top, 2), f"{level:,}") for level in range(0, top + 1, gap)],
+        ticks=[(axis.percent(place), label) for place, label in axis.ticks],
+        marks=[Mark(axis.percent(place), kind, _MARKS[kind]) for place, kind in marks[-_MOST_MARKS:]],
+        legend={series: label for series, label in _SERIES.items() if series in totals},
+        caption=axis.caption,
+        summary=f"Failures {axis.caption}. {_in_words(totals)}.",
+    )
+
+
+def daily_trend(days: Sequence[trend.DayView]) -> Chart:
+    starts = [to_micros(datetime.combine(day.day, time.min)) for day in days]
+    counts = (
+        (
+            (start, "first", day.occurrences - max(day.repeats, day.regressions)),
+            (start, "repeat", day.repeats - day.regressions),
+            (start, "regression", day.regressions),
+        )
+        for start, day in zip(starts, days, strict=True)
+    )
+    return stacked(time_axis(starts[0], starts[-1], 92, DAY), chain.from_iterable(counts))
+
+
+def namespace_trend(views: Views, days: Sequence[trend.DayView], by_order: bool | None) -> tuple[Chart, bool]:
+    """The chart, and whether it is by order. Unless told, it is so only where the times say nothing."""
+    is_short = (days[-1].day - days[0].day).days < 7
+    points = all_occurrences(views, _MOST_READ) if by_order or is_short else None
+    if not points:
+        return daily_trend(days), False
+    scale = Scale(points if by_order or (by_order is None and _is_instant(points)) else ())
+    firsts = {point.signature: point for point in reversed(points)}
+    counts = [
+        (
+            number if scale.by_order else point.at,
+            point.kind if point.kind == "regression" else "first" if firsts[point.signature] is point else "repeat",
+            1,
+        )
+        for number, point in enumerate(points, 1)
+    ]
+    return stacked(scale.axis(counts[0][0], counts[-1][0], 72), counts), scale.by_order
+
+
+def mistake_chart(scale: Scale, points: Sequence[Point]) -> Chart:
+    placed = [(scale.place(point.at, point.order), point.kind) for point in points]
+    axis = scale.axis(1, scale.failures, 60) if scale.by_order else scale.axis(placed[0][0], placed[-1][0], 60)
+    marks = [(place + scale.by_order, kind) for place, kind in placed if kind in _MARKS]
+    return stacked(axis, ((place, kind, 1) for place, kind in placed if kind in _SERIES), marks)
+
+
+def promotion_chart(scale: Scale, seen: Sequence[Occurrence], before: int, promoted_at: int, now: int) -> Chart:
+    places = [scale.place(one.at, one.order) for one in seen]
+    promotion = scale.place(promoted_at)
+    if scale.by_order:
+        # Failures of one millisecond may lie on both sides of the rule.
+        promotion = min([promotion + 1, *places[before : before + 1]])
+    first = min([promotion, *places])
+    # A quiet stretch after the rule is the finding, so the axis shows one as long as the stretch before it.
+    last = max([promotion, min(scale.place(now), 2 * promotion - first), *places])
+    counts = ((place, "before" if number < before else "after", 1) for number, place in enumerate(places))
+    return stacked(scale.axis(first, last, 48), counts, [(promotion, "promoted")])
+
+
+def sparklines(scale: Scale, timelines: dict[str, Timeline]) -> tuple[dict[str, Spark], str]:
+    """One for each signature, all on one axis, and the words for that axis."""
+    placed = {
+        signature: [
+            (scale.place(point.at, point.order), point.kind)
+            for point in timeline.points
+            if point.kind in OCCURRENCES or point.kind == "drift"
+        ]
+        for signature, timeline in timelines.items()
+    }
+    ends = [place for own in placed.values() for place, _ in own[:1] + own[-1:]] or [0]
+    first, last = (1, scale.failures) if scale.by_order else (min(ends), max(ends))
+    sparks = {}
+    for signature, own in placed.items():
+        bars = [((place - first) * SPARK_BARS // (last - first + 1), kind) for place, kind in own]
+        counts, regressed = Counter(bar for bar, _ in bars), {bar for bar, kind in bars if kind == "regression"}
+        # A lone occurrence should not look as tall as a burst.
+        top = max([3, *counts.values()])
+        heights = [counts[bar] and max(3, SPARK_HEIGHT * counts[bar] // top) for bar in range(SPARK_BARS)]
+        unread = bars[0][0] if bars and timelines[signature].earlier else 0
+        sparks[signature] = Spark([(height, bar in regressed) for bar, height in enumerate(heights)], unread)
+    span = time_axis(first, last, SPARK_BARS).caption.partition(", ")[2]
+    return sparks, "in the order of the namespace's failures" if scale.by_order else span
+
+
+def _is_instant(points: Sequence[Point]) -> bool:
+    return points[-1].at - points[0].at < _INSTANT
+
+
+def _segments(bucket: Counter[str], top: int) -> list[Segment]:
+    segments, y = [], 100.0
+    for series in filter(bucket.__contains__, _SERIES):
+        height = min(y, max(_THINNEST, 100 * bucket[series] / top))
+        y -= height
+        segments.append(Segment(series, round(y, 2), round(height, 2)))
+    return segments
+
+
+def _in_words(counts: Counter[str]) -> str:
+    return ", ".join(f"{label}: {counts[series]:,}" for series, label in _SERIES.items() if series in counts)

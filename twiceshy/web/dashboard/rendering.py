@@ -1,0 +1,71 @@
+"""The templates, and the filters that put values into words. Every value is escaped unless a template made it."""
+
+import re
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from twiceshy.schemas.clipping import clip
+from twiceshy.schemas.text import one_line
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Control characters, and the marks that would show text in another order than it was written.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("min", 60))
+
+
+def asset(name: str) -> str:
+    return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _templates.get_template(template).render(values)
+
+
+def _plain(value: Any, limit: int = 20_000) -> str:
+    """Output as a terminal would have left it, or arguments as indented JSON."""
+    text = value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value).decode())
+    return _UNSEEN.sub("\ufffd", _COLOUR.sub("", clip(text, limit)))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
+
+
+def _percent(share: float) -> str:
+    """Never 0% or 100% unless it is so."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _stamp(moment: datetime) -> str:
+    moment = moment.astimezone(UTC)
+    return f"{moment.day} {moment:%b %Y, %H:%M:%S} UTC"
+
+
+def _ago(moment: datetime, now: datetime) -> str:
+    seconds = int((now - moment).total_seconds())
+    age = next((f"{abs(seconds) // length} {unit}" for unit, length in _AGES if abs(seconds) >= length), None)
+    return "just now" if age is None else f"{age} ago" if seconds > 0 else f"in {age}"
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    plain=_plain,
+    line=one_line,
+    counted=_counted,
+    percent=_percent,
+    stamp=_stamp,
+    ago=_ago,
+    number="{:,}".format,
+    figure=lambda value: f"{value:.2g}" if abs(value) < 10 else f"{value:,.0f}",
+)
