@@ -1,12 +1,14 @@
-"""The `worker` command."""
+"""The `worker` and `notices` commands."""
 
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
+from twiceshy.cli.common import AsJson, Limit, open_memory, print_json, print_table
+from twiceshy.consumers.notices import announced
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.store.addresses import resolve_address
 from twiceshy.store.logs import configure_logging
@@ -35,11 +37,30 @@ def worker(
 
     from twiceshy.consumers.worker import Worker
     from twiceshy.operations.probes import serving_probes
+    from twiceshy.web.running import registered
 
     level = os.environ.get("TWICESHY_LOG_LEVEL", "").strip().lower() or "info"
     if level not in _LEVELS:
         raise InvalidInput(f"TWICESHY_LOG_LEVEL must be one of {', '.join(_LEVELS)}.")
     configure_logging(json=not sys.stderr.isatty(), level=level)
     running = Worker(resolve_address(), only or None)
-    with serving_probes(running, host, port) if port else nullcontext():
+    with ExitStack() as stack:
+        if running.link.address.local:
+            # `twiceshy stop` must end it too, or it would start the private store again.
+            stack.enter_context(registered())
+        if port:
+            stack.enter_context(serving_probes(running, host, port))
         asyncio.run(running.run_until_signalled())
+
+
+@app.command()
+def notices(limit: Limit = 20, as_json: AsJson = False) -> None:
+    """The regressions and promotions that were announced, newest first, and whether the webhook took them."""
+    with open_memory() as memory:
+        memory.engine.catch_up()
+        found = announced(memory.engine.link, memory.namespace, limit)
+    if as_json:
+        print_json(found)
+        return
+    rows = ((one.at, one.type, one.subject, one.delivered, one.text) for one in found)
+    print_table(("When (UTC)", "Notice", "Subject", "Delivered", "Text"), rows, empty="No notices.")

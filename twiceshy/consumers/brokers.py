@@ -35,8 +35,8 @@ def _broker_for(link: Link) -> RedisBroker:
         return RedisBroker("redis://localhost", socket_timeout=2 * BLOCK_SECONDS, **options)
     options |= {"protocol": 2, "socket_timeout": BLOCK_SECONDS + link.timeout, "socket_connect_timeout": link.timeout}
     if address.kind == "cluster":
-        options |= {"startup_nodes": list(address.nodes[1:]), "require_full_coverage": False}
-        return RedisClusterBroker(address.url, dynamic_startup_nodes=False, **options)
+        options |= {"require_full_coverage": False, "dynamic_startup_nodes": False}
+        return RedisClusterBroker(address.url, startup_nodes=list(address.nodes[1:]), **options)
     if address.kind == "sentinel":
         options |= {"sentinels": list(address.nodes), "sentinel_master_name": address.master}
         options |= {"connection_class": SentinelManagedSSLConnection} if address.is_secure else {}

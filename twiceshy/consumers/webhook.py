@@ -1,6 +1,7 @@
 """Tells a webhook of each notice, in order and at least once. It runs beside the folding, which never waits for it."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Awaitable, Callable
@@ -10,8 +11,8 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
-from twiceshy.projections.notices import Notice
-from twiceshy.schemas.errors import InvalidInput, StoreError
+from twiceshy.consumers.notices import read_notice
+from twiceshy.schemas.errors import InvalidInput, StoreError, StoreUnavailable
 from twiceshy.store.logs import logger
 from twiceshy.store.notices import NoticeStream
 
@@ -35,6 +36,8 @@ class Webhook:
             self._url = httpx.URL()
         if self._url.scheme not in ("http", "https") or not self._url.host:
             raise InvalidInput("TWICESHY_WEBHOOK_URL is not a web address. Give one that starts with https://.")
+        # At the level INFO, httpx logs each request's URL.
+        logging.getLogger("httpx").setLevel(logging.WARNING)
         self._client = httpx.AsyncClient(timeout=None, headers={"User-Agent": "twiceshy"})
 
     @classmethod
@@ -79,9 +82,11 @@ class Delivery:
             seen = checkpoint()
             try:
                 await self._send_all()
-            except (DeliveryFailed, StoreError) as error:
-                if isinstance(error, DeliveryFailed):
-                    self._log.warning("webhook_failed", reason=str(error), retry_in_seconds=self._pause)
+            except Exception as error:
+                # The worker reports an outage of the store once, which is enough for all of its namespaces.
+                if not isinstance(error, StoreUnavailable):
+                    reason = str(error) if isinstance(error, DeliveryFailed | StoreError) else type(error).__name__
+                    self._log.warning("webhook_failed", reason=reason, retry_in_seconds=self._pause)
                 await asyncio.sleep(self._pause)
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
                 continue
@@ -102,14 +107,6 @@ class Delivery:
                     self._log.info("notice_delivered", id=notice.id)
                 else:
                     self._log.warning("notice_unreadable", position=position)
-                self._pause = _FIRST_PAUSE_SECONDS
                 if not await self._off_loop(self._notices.advance, cursor, position):
                     break
-                cursor = position
-
-
-def read_notice(raw: bytes) -> Notice | None:
-    try:
-        return msgspec.json.decode(raw, type=Notice)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
+                cursor, self._pause = position, _FIRST_PAUSE_SECONDS

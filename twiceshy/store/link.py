@@ -27,7 +27,7 @@ from twiceshy.store.addresses import Address
 from twiceshy.store.cluster import Cluster
 from twiceshy.store.pipelining import Argument as Argument
 from twiceshy.store.pipelining import Command as Command
-from twiceshy.store.pipelining import converse
+from twiceshy.store.pipelining import Spares, converse
 from twiceshy.store.sentinel import Primary
 
 T = TypeVar("T")
@@ -78,6 +78,10 @@ class Link:
 
             return fakeredis.FakeRedis(server=self.fake_server, protocol=2)
         return redis.Redis.from_url(self.address.url, **self._options)
+
+    @cached_property
+    def _spares(self) -> Spares:
+        return Spares(self._client.connection_pool)
 
     @contextmanager
     def client(self) -> Iterator[Any]:
@@ -139,6 +143,7 @@ class Link:
         return self._checked(self._exchange(commands, str(commands[0][1]))) if commands else []
 
     def close(self) -> None:
+        self.__dict__.pop("_spares", None)
         if client := self._cluster or self._primary or self.__dict__.pop("_client", None):
             with suppress(*_REDIS_ERRORS):
                 client.close()
@@ -180,7 +185,7 @@ class Link:
         try:
             if self._cluster:
                 return self._cluster.exchange(commands, [key] * len(commands))
-            pool = (self._primary.client() if self._primary else self._client).connection_pool
+            pool = self._primary.client().connection_pool if self._primary else self._spares
             return converse(pool, self._connection(pool), commands)
         except _REDIS_ERRORS as error:
             raise self.explain(error) from error

@@ -25,10 +25,13 @@ INSTALL_LINE = (
 )
 # The system's limit on a socket's path is 104 bytes on macOS and 108 on Linux.
 _MAX_SOCKET_PATH = 100
+_BINARIES = ("redis-server", "valkey-server")
 
 
 def server_binary() -> str | None:
-    return shutil.which("redis-server") or shutil.which("valkey-server")
+    """The first of either kind on PATH."""
+    found = (shutil.which(name, path=folder) for folder in os.get_exec_path() for name in _BINARIES)
+    return next(filter(None, found), None)
 
 
 class LocalServer:

@@ -1,18 +1,44 @@
 """Several commands for one round trip. redis-py's own pipeline costs more than a round trip on a Unix socket."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import hiredis
 import redis
 
 Argument: TypeAlias = str | bytes | int
 Command: TypeAlias = Sequence[Argument]
 
 
+class Spares:
+    """Connections kept out of redis-py's pool between calls, since its bookkeeping takes a third of a short call."""
+
+    def __init__(self, pool: Any) -> None:
+        self._pool = pool
+        self._idle: list[Any] = []
+        self.release = self._idle.append
+
+    def get_connection(self) -> Any:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            return self._pool.get_connection()
+        if connection.pid != os.getpid():
+            return self.get_connection()
+        try:
+            self._pool.ensure_connection(connection)
+        except BaseException:
+            self._pool.release(connection)
+            raise
+        return connection
+
+
 def converse(pool: Any, connection: Any, commands: Sequence[Command]) -> list[Any]:
     """One reply for each command, after which the connection goes back to its pool. Error replies are returned."""
     try:
-        connection.send_packed_command(connection.pack_commands(commands), False)
+        packed = [hiredis.pack_command(tuple(command)) for command in commands]  # type: ignore[arg-type]
+        connection.send_packed_command((b"".join(packed),), False)
         return [_reply(connection) for _ in commands]
     except BaseException:
         connection.disconnect()

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 from filelock import FileLock, Timeout
 
@@ -15,33 +14,36 @@ from twiceshy.store.home import home, private_folder
 _BATCH = 200
 
 
+def _digest(name: str) -> str:
+    """A name may be too long for a file's, or differ from another only in case, which some file systems ignore."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
 def _store_folder(address: Address) -> Path:
-    name = "local" if address.local else hashlib.sha256(address.label.encode()).hexdigest()[:12]
-    return home() / "spool" / name
+    return home() / "spool" / ("local" if address.local else _digest(address.label))
 
 
 def spooled_namespaces(address: Address) -> list[str]:
-    folders = {file.parent.name for file in _store_folder(address).glob("ns-*/*.jsonl")}
-    return sorted(unquote(folder.removeprefix("ns-")) for folder in folders)
+    names = _store_folder(address).glob("*.namespace")
+    return sorted(name.read_bytes().decode() for name in names if any(name.with_suffix("").glob("*.jsonl")))
 
 
 class Spool:
     def __init__(self, address: Address, namespace: str) -> None:
-        self.folder = _store_folder(address) / f"ns-{quote(namespace, safe='')}"
+        self.folder = _store_folder(address) / _digest(namespace)
+        self._namespace = namespace
         self._path = str(self.folder)
 
     def put(self, entries: Sequence[bytes]) -> None:
-        # The file appears whole or not at all, so a sender never meets a torn one.
-        draft = private_folder(self.folder.parent) / f"{time.time_ns():020}-{os.urandom(4).hex()}.draft"
-        with draft.open("wb") as file:
-            file.write(b"\n".join(entries))
-            file.flush()
-            os.fsync(file.fileno())
+        if not (name := self.folder.with_suffix(".namespace")).exists():
+            self._draft(self._namespace.encode()).rename(name)
+        draft = self._draft(b"\n".join(entries))
         while True:
             try:
                 draft.rename(private_folder(self.folder) / f"{draft.stem}.jsonl")
                 return
             except FileNotFoundError:
+                # A sender removes the folder once it is empty.
                 if not draft.exists():
                     raise
 
@@ -71,3 +73,12 @@ class Spool:
         except OSError:
             return not self.files()
         return True
+
+    def _draft(self, content: bytes) -> Path:
+        """To be renamed, so that a file appears whole or not at all and a sender never meets a torn one."""
+        draft = private_folder(self.folder.parent) / f"{time.time_ns():020}-{os.urandom(4).hex()}.draft"
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        return draft
