@@ -1,5 +1,6 @@
 """What the commands share: options, opening the memory, and output. Results go to stdout, all else to stderr."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +15,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from twiceshy.integrations.hooks.pending import deliver_spooled
+from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.text import one_line
 from twiceshy.sdk.memory import Memory
+from twiceshy.store.logs import configure_logging
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 At = Annotated[str | None, typer.Option("--at", metavar="TIME", help="Answer from the events dated up to then.")]
@@ -29,11 +33,13 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmat
 
 _PIPE_WIDTH = 160
 _WORTH_A_BAR = 2000
+_LOG_LEVELS = ("debug", "info", "warning", "error")
 
 
 @contextmanager
 def open_memory(*, catch_up: bool = True, url: str | None = None, namespace: str | None = None) -> Iterator[Memory]:
     """A memory that waits as long as it takes and fails loudly. A long catch-up shows a bar."""
+    deliver_spooled(url)
     with Memory(url, namespace, deadline=None) as memory:
         if catch_up and (behind := memory.status()).lag > _WORTH_A_BAR:
             with progress("Catching up", behind.events) as advance:
@@ -51,6 +57,14 @@ def progress(description: str, total: int | None) -> Iterator[Callable[[int], No
     ) as bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+def start_logging() -> None:
+    """For commands that keep running: readable lines on a terminal, JSON elsewhere."""
+    level = os.environ.get("TWICESHY_LOG_LEVEL", "").strip().lower() or "info"
+    if level not in _LOG_LEVELS:
+        raise InvalidInput(f"TWICESHY_LOG_LEVEL must be one of {', '.join(_LOG_LEVELS)}.")
+    configure_logging(json=not sys.stderr.isatty(), level=level)
 
 
 def console() -> Console:

@@ -1,10 +1,9 @@
 """Keeping one marked section of somebody's Markdown file current, and every other byte of it as it is."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 
+from twiceshy.integrations.files import replace_file
 from twiceshy.schemas.errors import InvalidInput
 
 BEGIN, END = b"<!-- twiceshy:begin -->", b"<!-- twiceshy:end -->"
@@ -12,9 +11,7 @@ BEGIN, END = b"<!-- twiceshy:begin -->", b"<!-- twiceshy:end -->"
 
 def update_section(path: Path, text: str) -> bool:
     """Says whether the file changed. A file without the section gets it at its end."""
-    # CLAUDE.md is often a link to AGENTS.md, and must stay one.
-    target = path.resolve()
-    old = target.read_bytes() if target.exists() else b""
+    old = path.read_bytes() if path.exists() else b""
     if b"\x00" in old:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8 first.")
     newline = b"\r\n" if b"\r\n" in old else b"\n"
@@ -31,9 +28,5 @@ def update_section(path: Path, text: str) -> bool:
         raise InvalidInput(f"{path} needs one line {BEGIN.decode()} and, after it, one line {END.decode()}. Mend it.")
     if new == old:
         return False
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    draft.write_bytes(new)
-    if target.exists():
-        shutil.copymode(target, draft)
-    draft.replace(target)
+    replace_file(path, new)
     return True

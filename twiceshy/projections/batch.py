@@ -17,8 +17,9 @@ from twiceshy.schemas.storage import Changes, Entry
 PROJECTION_VERSION = 1
 VERSION = (PROJECTION_VERSION, FINGERPRINT_VERSION)
 
-# The position at which each id was first applied.
+# The position at which each id was first applied, or `FORGOTTEN`.
 IDS = Table("id", str)
+FORGOTTEN = "forgotten"
 
 
 class Regrouped(Exception):
@@ -122,7 +123,7 @@ def _apply(views: Views, grouping: Grouping, fact: Fact) -> str | None:
         views.put(IDS, fact.event.id, fact.position)
     if isinstance(fact.event, Forgotten):
         for forgotten in filter(None, fact.event.ids):
-            views.put(IDS, forgotten, fact.position)
+            views.put(IDS, forgotten, FORGOTTEN)
     return None
 
 

@@ -117,6 +117,8 @@ def apply(views: Views, grouping: Grouping, fact: Fact) -> None:
             dead_letters.mark_retried(views, event.position)
         case events.Merge() | events.Unmerge() | events.GroupingRule() | events.Anchor() | events.Forgotten():
             pass  # The grouping that this generation started with has them already.
+        case events.Purged():
+            pass
         case _:
             assert_never(event)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from twiceshy.projections.batch import IDS
+from twiceshy.projections.batch import FORGOTTEN, IDS
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import Event
 from twiceshy.schemas.sanitizing import to_entry
@@ -24,12 +24,12 @@ class Appended(Struct):
 def append_events(
     engine: Engine, events: Sequence[Event], *, skip_known: bool, progress: Callable[[int], None] | None = None
 ) -> Appended:
-    # The fold would drop known ids too, but the stream would grow with each import, and get forgotten events back.
-    known = (
-        engine.read(lambda views: set(views.get_many(IDS, filter(None, (e.id for e in events)))))
-        if skip_known
-        else set()
-    )
+    """Forgotten events are always left out. The fold would drop them, but their text would be in the stream again."""
+    ids = [event.id for event in events if event.id]
+    if skip_known:
+        known = set(engine.read(lambda views: views.get_many(IDS, ids)))
+    else:
+        known = _forgotten(engine, ids) if ids else set()
     result = Appended()
     for first in range(0, len(events), _CHUNK):
         entries = []
@@ -47,3 +47,9 @@ def append_events(
         if progress:
             progress(min(first + _CHUNK, len(events)))
     return result
+
+
+def _forgotten(engine: Engine, ids: Sequence[str]) -> set[str]:
+    projector = engine.own_projector()
+    projector.settle()
+    return {name for name, position in projector.views.get_many(IDS, ids).items() if position == FORGOTTEN}

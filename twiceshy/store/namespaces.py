@@ -16,6 +16,11 @@ def resolve_namespace(namespace: str | None = None, cwd: str | Path | None = Non
     """The argument, else TWICESHY_NAMESPACE, else the name of the git repository around `cwd`, else "default"."""
     if named := namespace or os.environ.get("TWICESHY_NAMESPACE"):
         return checked_namespace(named)
+    return project_namespace(cwd)
+
+
+def project_namespace(cwd: str | Path | None) -> str:
+    """The namespace of a folder, whatever this process's environment says."""
     try:
         name = _repository_name(Path(cwd or ".").resolve(), _MAX_CLONE_HOPS)
     except (OSError, ValueError):

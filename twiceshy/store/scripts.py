@@ -57,7 +57,12 @@ if not redis.call('XRANGE', KEYS[5], ARGV[9], ARGV[9])[1] then
   if info['entries-added'] == info['length'] then return 0 end
 end
 redis.call('ZCARD', KEYS[3])
-if ARGV[7] ~= '0' then redis.call('XLEN', KEYS[4]) end
+-- The last notice marks what was announced, so that it outlives the views. A restore sets a mark with no notice.
+local notified = names[3] or ''
+if ARGV[7] ~= '0' then
+  local last = redis.call('XREVRANGE', KEYS[4], '+', '-', 'COUNT', 1)[1]
+  if last and (last[2][4] or '') > notified then notified = last[2][4] end
+end
 
 local first = 8
 local function chunked(command, key, length)
@@ -70,12 +75,9 @@ chunked('HDEL', KEYS[2], ARGV[4])
 chunked('ZREM', KEYS[3], ARGV[5])
 chunked('ZADD', KEYS[3], ARGV[6])
 
-if ARGV[7] ~= '0' then
-  for i = first, #ARGV, 2 do
-    if ARGV[i] > (names[3] or '') then
-      redis.call('XADD', KEYS[4], 'MAXLEN', '~', 100000, '*', 'notice', ARGV[i + 1])
-      redis.call('HSET', KEYS[1], 'notified', ARGV[i])
-    end
+for i = first, #ARGV, 2 do
+  if ARGV[i] > notified then
+    redis.call('XADD', KEYS[4], 'MAXLEN', '~', 100000, '*', 'notice', ARGV[i + 1], 'order', ARGV[i])
   end
 end
 return 1
