@@ -1,83 +1,26 @@
-"""The exports in the libraries that they are for. These download a tokenizer, so they run only on request."""
+"""The exports in TRL's trainers. These download a tokenizer, so they run only on request."""
 
-import json
 import math
 import os
 from importlib.resources import files
 
 import pytest
 
-from tests.histories import given
-from tests.preferences.ledgers import fixed_call, preference, preferences, prose_fix
-from twiceshy.queries.export import export
+from tests.preferences.export_files import FORMATS, MIXED, written
 
 if os.environ.get("TWICESHY_TEST_TRAINING") != "1":
     pytest.skip("set TWICESHY_TEST_TRAINING=1 and install '.[train]' to train on the exports", allow_module_level=True)
 
-import datasets
 from transformers import AutoTokenizer
 
 from examples import train
 
-FORMATS = ["dpo", "dpo-chat", "kto"]
-SAME_KEYS = [*fixed_call(0, {"port": "80"}, {"port": 80}), *fixed_call(1, {"port": 443}, {"port": "443"})]
-MIXED = [
-    *SAME_KEYS,
-    *fixed_call(2, {"path": "a", "lines": [1, "2"]}, {"path": "b", "options": {}, "mode": None}, strategy="look first"),
-    *fixed_call(3, "ls -z", "ls -a"),
-    *fixed_call(4, {"since": "yesterday", "wait": 2}, {"since": "2026-01-01", "wait": 2.5, "note": "é 😀\u2028\x00"}),
-    *fixed_call(5, {"id": 2**70}, {"id": 1e-12}),
-    *prose_fix(6),
-    preference("review", 0, chosen="42", rejected='{"answer": 41}'),
-]
-# Rows come newest first, so these fill the first 10 MB.
-LONG_ANSWERS = preferences("review", 190, rejected="long " * 12_000)
-LONG_CALLS = [event for n in range(10, 200) for event in fixed_call(n, {"port": "long " * 12_000}, {"port": "x"})]
+pytestmark = pytest.mark.usefixtures("private_loader")
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-
-
-def written(tmp_path, events, format):
-    result = export(given(*events), format, cap=1)
-    path = tmp_path / "pairs.jsonl"
-    path.write_bytes(b"".join(result.lines()))
-    return path, result
-
-
-def comes_back_unchanged(path, result):
-    loaded = datasets.load_dataset("json", data_files=str(path))["train"]
-    # As text, so that 1, 1.0 and true differ.
-    return [json.dumps(row, default=repr) for row in loaded] == list(map(json.dumps, result.rows))
-
-
-@pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("events", [MIXED, SAME_KEYS, SAME_KEYS[:2]], ids=["mixed", "same keys", "one pair"])
-def test_an_export_loads_unchanged(tmp_path, events, format):
-    assert comes_back_unchanged(*written(tmp_path, events, format))
-
-
-@pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("newest", [LONG_ANSWERS, LONG_CALLS], ids=["answers", "calls"])
-def test_also_when_the_first_ten_megabytes_are_all_alike(tmp_path, newest, format):
-    path, result = written(tmp_path, [*MIXED, *newest], format)
-    assert path.read_bytes().index(b"tool6: ") > 10 << 20
-    assert comes_back_unchanged(path, result)
-
-
-@pytest.mark.parametrize(
-    ("events", "format"),
-    [
-        ([preference("review", 0, chosen="2026-03-01")], "dpo"),
-        (fixed_call(0, {"day": "today"}, {"day": "2026-03-01"}), "dpo-chat"),
-        ([*SAME_KEYS, *fixed_call(2, {"temperature": 3}, {"temperature": 0.3})], "dpo-chat"),
-    ],
-)
-def test_what_the_loader_does_change_is_warned_of(tmp_path, events, format):
-    path, result = written(tmp_path, events, format)
-    assert comes_back_unchanged(path, result) or any("`datasets`" in warning for warning in result.warnings)
+def no_telemetry(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,0 +1,24 @@
+"""Exports that are hard to load, for the tests of loading and training."""
+
+from tests.histories import given
+from tests.preferences.ledgers import fixed_call, preference, prose_fix
+from twiceshy.queries.export import export
+
+FORMATS = ["dpo", "dpo-chat", "kto"]
+SAME_KEYS = [*fixed_call(0, {"port": "80"}, {"port": 80}), *fixed_call(1, {"port": 443}, {"port": "443"})]
+MIXED = [
+    *SAME_KEYS,
+    *fixed_call(2, {"path": "a", "lines": [1, "2"]}, {"path": "b", "options": {}, "mode": None}, strategy="look first"),
+    *fixed_call(3, "ls -z", "ls -a"),
+    *fixed_call(4, {"since": "yesterday", "wait": 2}, {"since": "2026-01-01", "wait": 2.5, "note": "é 😀\u2028\x00"}),
+    *fixed_call(5, {"id": 2**70}, {"id": 1e-12}),
+    *prose_fix(6),
+    preference("review", 0, chosen="42", rejected='{"answer": 41}'),
+]
+
+
+def written(tmp_path, events, format):
+    result = export(given(*events), format, cap=1)
+    path = tmp_path / "pairs.jsonl"
+    path.write_bytes(b"".join(result.lines()))
+    return path, result
