@@ -1,0 +1,102 @@
+"""Whether a namespace's history is whole and its views keep up. Nothing is folded, since that would hide the lag."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Literal
+
+from twiceshy.consumers.projector import Projector
+from twiceshy.operations.findings import Finding
+from twiceshy.operations.health import MAX_WAIT_SECONDS, describe_lag
+from twiceshy.operations.survey import Standing
+from twiceshy.projections.dead_letters import WAITING
+from twiceshy.schemas.errors import HistoryIncomplete
+from twiceshy.schemas.storage import START
+from twiceshy.store.link import Link
+
+# About as many as an agent's call can fold by its deadline.
+_BACKLOG = 2000
+_CLOCK_SLACK_SECONDS = 60
+_WEBHOOK_SECONDS = 300
+
+
+def check_namespace(link: Link, standing: Standing) -> Iterator[Finding]:
+    projector = Projector(link, standing.namespace)
+    command = f"twiceshy -n {shlex.quote(standing.namespace)}"
+    yield _history(projector, standing, command)
+    yield _lag(standing, command, is_local=link.address.local is not None)
+    yield _dead_letters(projector, command)
+    yield from _hazards(projector, standing, command)
+
+
+def _history(projector: Projector, standing: Standing, command: str) -> Finding:
+    try:
+        for position in (standing.position, START):
+            projector.log.read(position)
+    except HistoryIncomplete as error:
+        return Finding(
+            "problem",
+            "history",
+            f"The stream was trimmed or lost, so it cannot be replayed. {error}",
+            "Find what ran XTRIM, XDEL, DEL or XADD with MAXLEN on it. "
+            f"To free memory without losing history, use `{command} archive`.",
+        )
+    return Finding("ok", "history", f"All {standing.events:,} event(s) are there.")
+
+
+def _lag(standing: Standing, command: str, *, is_local: bool) -> Finding:
+    served = f"Worker {standing.worker} serves it." if standing.worker else "No worker serves it."
+    is_late = standing.oldest_unfolded_seconds > MAX_WAIT_SECONDS
+    if not standing.lag:
+        return Finding("ok", "lag", f"The views are up to date. {served}")
+    message = f"{describe_lag(standing)} {served}"
+    if standing.worker and not is_late:
+        return Finding("ok", "lag", message)
+    if standing.worker:
+        return Finding("problem", "lag", message, "Read that worker's log. If it is only busy, start another worker.")
+    # The local store usually has no worker, and the next query folds what waits.
+    level: Literal["problem", "warning"] = (
+        "problem" if standing.lag > _BACKLOG or (is_late and not is_local) else "warning"
+    )
+    return Finding(level, "lag", message, f"Start `twiceshy worker`, or catch up once with `{command} list`.")
+
+
+def _dead_letters(projector: Projector, command: str) -> Finding:
+    projector.settle()
+    waiting = projector.views.scan(WAITING, limit=1).total
+    if not waiting:
+        return Finding("ok", "dead letters", "None waits.")
+    return Finding(
+        "problem",
+        "dead letters",
+        f"{waiting:,} event(s) could not be applied, and count in no answer.",
+        f"See why with `{command} dead-letters`, and then retry or dismiss them.",
+    )
+
+
+def _hazards(projector: Projector, standing: Standing, command: str) -> Iterator[Finding]:
+    """Rare faults, which are mentioned only when they are there."""
+    stream = projector.keys.events
+    if (seconds := projector.log.link.send([("TTL", stream)])[0]) >= 0:
+        next_step = f"Run `PERSIST {shlex.quote(stream)}` on the server."
+        yield Finding("problem", "expiry", f"The stream expires in {seconds:,} s.", next_step)
+    if standing.last_id_ahead_seconds > _CLOCK_SLACK_SECONDS:
+        yield Finding(
+            "warning",
+            "clock",
+            f"The last entry's id, {standing.last_id}, is ahead of the server's clock, so new events are misdated.",
+            "Check the server's clock, and that every producer appends with the id `*`.",
+        )
+    if standing.rebuild:
+        yield Finding(
+            "warning",
+            "rebuild",
+            "A rebuild is under way or was cut off, and holds a second copy of the views.",
+            f"If none is running, run `{command} replay --rebuild`.",
+        )
+    if standing.oldest_undelivered_seconds > _WEBHOOK_SECONDS:
+        yield Finding(
+            "warning",
+            "webhook",
+            f"A notice has waited {standing.oldest_undelivered_seconds:,.0f} s for the webhook.",
+            "Check the workers' TWICESHY_WEBHOOK_URL, and look for webhook_failed in their logs.",
+        )
