@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from twiceshy.cli.common import note, say
+from twiceshy.schemas.redaction import redact
 from twiceshy.store.local_server import INSTALL_LINE, server_binary
 
 app = typer.Typer()
@@ -39,9 +40,10 @@ def install(
     if wanted == settings.value:
         say(f"{path} has no hooks of twiceshy's." if uninstall else f"{path} has twiceshy's hooks already.")
     elif dry_run:
-        # With no lines of context, which could be the file's API keys.
         old, new = settings.spell(settings.value) if settings.text else "", settings.spell(wanted)
-        say("\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), str(path), str(path), n=0, lineterm="")))
+        changes = difflib.unified_diff(old.splitlines(), new.splitlines(), str(path), str(path), n=1, lineterm="")
+        # Settings hold API keys, and people paste a dry run's output.
+        say(redact("\n".join(changes)))
         note("This was a dry run: nothing is written.")
     else:
         replace_file(path, settings.spell(wanted).encode())

@@ -19,8 +19,8 @@ from twiceshy.integrations.hooks.session import Session
 from twiceshy.integrations.hooks.telling import Telling
 from twiceshy.schemas.redaction import redact
 from twiceshy.sdk.pool import MemoryPool
-from twiceshy.store import namespaces
 from twiceshy.store.logs import logger
+from twiceshy.store.namespaces import project_namespace
 
 _MOST_SESSIONS = 256
 _MOST_REMEMBERED = 20_000
@@ -110,7 +110,8 @@ class Inbox:
         return reply
 
     def _session(self, message: Message, payload: Payload) -> Session:
-        memory = self._memories.get(message.namespace or _namespace_of(Path(message.cwd, payload.cwd or "")))
+        # This process's own TWICESHY_NAMESPACE says nothing of the hook's project.
+        memory = self._memories.get(message.namespace or project_namespace(Path(message.cwd, payload.cwd or "")))
         key = message.agent, payload.session_id, payload.agent_id
         session = self._sessions.pop(key, None) or Session(
             HOSTS[message.agent], payload.session_id, memory, self._bookmarks
@@ -126,15 +127,6 @@ class Inbox:
 
 def inbox_lock(places: Places) -> BaseFileLock:
     return FileLock(places.file("inbox.lock"), mode=0o600)
-
-
-def _namespace_of(cwd: Path) -> str:
-    """`resolve_namespace` without this process's own TWICESHY_NAMESPACE, which says nothing of the hook's project."""
-    try:
-        name = namespaces._repository_name(cwd.resolve(), namespaces._MAX_CLONE_HOPS)
-    except (OSError, ValueError):
-        name = None
-    return namespaces._UNFIT.sub("-", name or "default")[: namespaces._MAX_LENGTH]
 
 
 @contextmanager

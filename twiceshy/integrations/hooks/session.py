@@ -18,7 +18,7 @@ from twiceshy.producers.importers.imported import Source
 from twiceshy.producers.importers.outcomes import Outcome
 from twiceshy.producers.importers.reading import read_paths
 from twiceshy.projections.batch import IDS
-from twiceshy.schemas.events import Correction, Event, Failure, Success
+from twiceshy.schemas.events import Answer, Correction, Event, Failure, Success
 from twiceshy.schemas.limits import MAX_RECORD_BYTES
 from twiceshy.sdk.engine import prepare
 from twiceshy.sdk.memory import Memory
@@ -38,7 +38,7 @@ class Session:
         self._bookmarks = bookmarks
         self._follower: TranscriptFollower | None = None
         self._accounted_for: set[str | None] = set()
-        self._nothing_said_yet = self._reads_history = self._turn_ended = False
+        self._nothing_said_yet = self._reads_history = self._turn_ended = self._lacks_answer = False
 
     @property
     def is_behind(self) -> bool:
@@ -48,9 +48,11 @@ class Session:
         """Record a payload, and give its own failure if it has one."""
         self._find_transcript(payload)
         talk = self._conversation(message, payload, moment)
+        self._nothing_said_yet = moment is Moment.START and payload.source in ("startup", "clear")
+        self._lacks_answer = moment is Moment.STOP and not payload.agent_id and not self.host.answer(payload)
         call_id = None
         if moment is Moment.START:
-            self._nothing_said_yet, self._reads_history = payload.source in ("startup", "clear"), True
+            self._reads_history = True
         elif moment is Moment.PROMPT:
             talk.user_said(self.host.prompt(payload))
         elif moment is Moment.STOP:
@@ -64,8 +66,6 @@ class Session:
                 self._accounted_for.add(call_id)
             elif outcome := self.host.outcome(payload):
                 self._returned(talk, payload, call_id, outcome)
-        if moment not in (Moment.START, Moment.PROMPT):
-            self._nothing_said_yet = False
 
         own = talk.source.events
         self._accounted_for.update(event.id for event in own)
@@ -85,12 +85,7 @@ class Session:
         if self._follower is None:
             return
         follower, offset = self._follower, self._follower.offset
-        if self.host.names_calls:
-            # The copied history of a resumed session has its messages under new ids, but not its calls.
-            kinds = Failure | Success if self._reads_history else Failure | Success | Correction
-            found: list[Event] = [e for e in follower.read_new(_BYTES_AT_A_TIME).events if isinstance(e, kinds)]
-        else:
-            found = self._failures_in_whole_file(follower.path)
+        found = self._new_lines(follower) if self.host.names_calls else self._failures_in_whole_file(follower.path)
         if found := [event for event in found if event.id not in self._accounted_for]:
             names = [event.id for event in found if event.id]
             known = self.memory.engine.serve(lambda views: set(views.get_many(IDS, names)))[0] or set()
@@ -100,6 +95,14 @@ class Session:
             self._reads_history = follower.behind
         if follower.offset != offset:
             self._bookmarks.set_offset(follower.path, follower.offset)
+
+    def _new_lines(self, follower: TranscriptFollower) -> list[Event]:
+        events = follower.read_new(_BYTES_AT_A_TIME, turn_ended=self._lacks_answer).events
+        # The copied history of a resumed session has its messages under new ids, but not its calls.
+        kinds = Failure | Success if self._reads_history else Failure | Success | Correction
+        # At any other time an answer could arrive after its own correction, and pass for the better one.
+        answers = [event for event in events if isinstance(event, Answer) and self._lacks_answer]
+        return [*(event for event in events if isinstance(event, kinds)), *answers[-1:]]
 
     def _failures_in_whole_file(self, path: Path) -> list[Event]:
         """Gemini rewrites its messages, so its file is read afresh, once a turn."""

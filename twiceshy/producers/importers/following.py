@@ -22,16 +22,19 @@ class TranscriptFollower:
         self._classifier = classifier
         self._start_over(offset)
 
-    def read_new(self, most_bytes: float = inf) -> Imported:
+    def read_new(self, most_bytes: float = inf, *, turn_ended: bool = False) -> Imported:
         """A last line with no line break is left for the next call. So is a file that does not exist yet.
 
         It stops at the first line to end past `most_bytes`, and `behind` then says that there may be more.
+        With `turn_ended`, the agent's last text is its answer although no later line says so yet.
         """
         self.behind = False
         if self.path.is_file():
             if self.path.stat().st_size < self.offset:
                 self._start_over(0)
             self._read_lines(self._position + most_bytes)
+        if turn_ended and self._reader and not self.behind:
+            self._reader.finish()
         found = Imported(self._source.events, self._source.problems)
         self._source.events, self._source.problems = [], []
         return found
