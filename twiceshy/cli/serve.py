@@ -1,16 +1,15 @@
 """Commands that run the server, end it, and make its tokens."""
 
 import os
-import sys
 from typing import Annotated, Literal
 
 import msgspec
 import typer
 
-from twiceshy.cli.common import AsJson, note, print_json, print_table, say
+from twiceshy.cli.common import AsJson, note, print_json, print_table, say, start_logging
+from twiceshy.integrations.hooks.pending import await_starting_servers
 from twiceshy.store.home import home
 from twiceshy.store.local_server import LocalServer
-from twiceshy.store.logs import configure_logging
 from twiceshy.web.listening import DEFAULT_HOST, DEFAULT_PORT
 from twiceshy.web.running import stop_servers
 from twiceshy.web.tokens import Rights, Tokens
@@ -36,7 +35,7 @@ def serve(
     def announce(url: str) -> None:
         print(f"twiceshy is serving at {url}", flush=True)
 
-    configure_logging(json=not sys.stderr.isatty(), level=os.environ.get("TWICESHY_LOG_LEVEL", "info"))
+    start_logging()
     names = ",".join(allow_host or [os.environ.get("TWICESHY_ALLOWED_HOSTS", "")]).replace(",", " ").split()
     serving.serve(None, host, port, announce, allowed_hosts=names, http=not hooks_only, hooks=True)
 
@@ -44,6 +43,7 @@ def serve(
 @app.command()
 def stop() -> None:
     """End every `serve` of this TWICESHY_HOME, and then its private store. The data stays."""
+    await_starting_servers()
     # In this order, because a server would start the store again.
     servers, store = stop_servers(), LocalServer(home()).stop()
     ended = [f"{servers} server(s)"] * bool(servers) + ["the local store"] * store

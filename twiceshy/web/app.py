@@ -70,6 +70,8 @@ def _error_response(_: Request[Any, Any, Any], error: Exception) -> Response[dic
         status, message = public_problem(error)
     elif (status := error.status_code) == 413:
         message = f"The body is over the limit of {MAX_BODY_BYTES >> 20} MiB. Send smaller batches."
+    elif status in (404, 405):
+        message = f"{error.detail}. /openapi.json lists the routes and their methods."
     elif isinstance(error.extra, list):
         message = safe_message("; ".join(f"`{one.get('key')}`: {one.get('message')}" for one in error.extra))
     else:

@@ -35,9 +35,11 @@ def report_health(request: AnyRequest) -> Response[Health | dict[str, bool]]:
 
 
 @get("/health/live")
-async def report_liveness() -> dict[str, bool]:
-    """Says only that the process answers."""
-    return {"ok": True}
+async def report_liveness(request: AnyRequest) -> Response[dict[str, bool]]:
+    """503 only if the worker is stuck, so that a restart would help. An outage of the store is no reason."""
+    worker = request.app.state.worker
+    is_live = worker is None or worker.is_live
+    return Response({"ok": is_live}, status_code=200 if is_live else 503)
 
 
 @get("/metrics", media_type="text/plain", sync_to_thread=True)

@@ -62,7 +62,8 @@ def serve(
             from twiceshy.web.app import create_app
             from twiceshy.web.http_server import HttpServer
 
-            names, exposed = [host, *allowed_hosts], not is_loopback(host)
+            exposed = not is_loopback(host)
+            names = [host, *allowed_hosts] if exposed else allowed_hosts
             app = create_app(url, namespace, tokens=tokens, allowed_hosts=names, exposed=exposed, worker=worker)
             server = HttpServer(app, lambda: on_ready and on_ready(url_of(listener)))
             parts.append(partial(server.run_until, listener=listener))

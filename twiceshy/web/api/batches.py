@@ -77,8 +77,8 @@ def append_batch(memory: Memory, rights: Rights, body: bytes, content_type: str)
 
 
 def _allowed(event: events.Event, rights: Rights, namespace: str) -> events.Event:
-    if isinstance(event, events.Forgotten):
-        raise Forbidden("A `forgotten` event is never accepted: only `twiceshy forget` writes one.")
+    if isinstance(event, events.Forgotten | events.Purged):
+        raise Forbidden("Only `twiceshy forget` writes an event of this type.")
     if not isinstance(event, _EVERYDAY):
         rights.require("admin", namespace)
     if isinstance(event, events.GroupingRule):

@@ -16,7 +16,7 @@ from msgspec import Struct
 from twiceshy.projections.facts import read_event
 from twiceshy.schemas.errors import InvalidInput, StoreError
 from twiceshy.schemas.events import Event
-from twiceshy.schemas.times import arrival, to_datetime
+from twiceshy.schemas.times import arrival, order, to_datetime
 from twiceshy.store.log import Log
 from twiceshy.web.access import may
 from twiceshy.web.api.parameters import AnyRequest, Granted
@@ -26,7 +26,6 @@ from twiceshy.web.tokens import TokensUnreadable
 # Polling holds no connection or thread between looks, and works alike on every kind of store.
 _POLL_SECONDS = 0.2
 _HEARTBEAT_SECONDS = 15
-_BATCH = 200
 _POSITION = re.compile(r"[0-9]{1,19}(-[0-9]{1,19})?")
 
 
@@ -48,11 +47,21 @@ async def follow_feed(
 ) -> Stream:
     """Each appended event, redacted, as a server-sent event whose id is its position."""
     log = reader.engine.log
-    position = resume or after or await asyncio.to_thread(log.tail)
-    if not _POSITION.fullmatch(position):
-        raise InvalidInput(f"{position[:60]!r} is not a position. Give the id of a feed's event, or 0 for the start.")
-    position = position if "-" in position else f"{position}-0"
+    position = await asyncio.to_thread(_start, log, resume or after)
     return Stream(_follow(request, log, position), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+def _start(log: Log, after: str | None) -> str:
+    tail = log.tail()
+    if not after:
+        return tail
+    if not _POSITION.fullmatch(after):
+        raise InvalidInput(f"{after[:60]!r} is not a position. Give the id of a feed's event, or 0 for the start.")
+    millis, _, sequence = after.partition("-")
+    # A position from another store may lie beyond this log, and the client would wait for ever.
+    position = min(f"{int(millis)}-{int(sequence or 0)}", tail, key=order)
+    log.read(position)  # Raises if what follows is gone, while the caller can still be told why.
+    return position
 
 
 async def _follow(request: AnyRequest, log: Log, position: str) -> AsyncIterator[bytes]:
@@ -75,7 +84,7 @@ async def _follow(request: AnyRequest, log: Log, position: str) -> AsyncIterator
 
 
 def _next_messages(log: Log, after: str) -> tuple[str, bytes]:
-    entries = log.range(f"({after}", _BATCH)
+    entries = log.read(after)
     messages = [b"id: %s\ndata: %s\n\n" % (at.encode(), msgspec.json.encode(_item(at, raw))) for at, raw in entries]
     return entries[-1][0] if entries else after, b"".join(messages)
 

@@ -50,6 +50,11 @@ MEMORIES = {
 class BoundedRequest(Request[Any, Any, Any]):
     """Holds a JSON body to the limits of any other record."""
 
+    async def body(self) -> bytes:
+        if body := await super().body():
+            return body
+        raise InvalidInput("The body is empty. Send JSON; /openapi.json has its form.")
+
     async def json(self) -> Any:
         body = (await self.body()).removeprefix(BOM_UTF8)
         try:

@@ -5,8 +5,9 @@ from typing import Annotated
 from litestar import Response, Router, get
 from litestar.params import FromQuery, QueryParameter
 
-from twiceshy.queries import drift, export, extinction, lessons, mistakes, preferences, rules, trend
+from twiceshy.queries import drift, export, extinction, lessons, mistakes, preferences, report, rules, trend
 from twiceshy.queries.learned import LearnedFixView
+from twiceshy.sdk.memory import moment
 from twiceshy.web.api.parameters import At, Granted, KnownAt, Limit, Offset, Signature
 
 
@@ -123,6 +124,12 @@ def list_days(reader: Granted, limit: Limit = 0, at: At = None, known_at: KnownA
     return reader.read(lambda views: trend.days(views, limit), at, known_at)
 
 
+@get("/report", sync_to_thread=True)
+def summarise(reader: Granted, limit: Limit = 10, at: At = None, known_at: KnownAt = None) -> report.Report:
+    """The summary that `twiceshy analyze` gives, for this namespace."""
+    return reader.read(lambda views: report.report(views, moment(at, known_at), limit), at, known_at)
+
+
 router = Router(
     "/",
     route_handlers=[
@@ -139,6 +146,7 @@ router = Router(
         export_pairs,
         count_outcomes,
         list_days,
+        summarise,
     ],
     tags=["Ask"],
 )

@@ -1,10 +1,13 @@
 """All of /api."""
 
+from functools import cache
+
 from litestar import Router
 from litestar.handlers import BaseRouteHandler
 
+from twiceshy.schemas.errors import InvalidInput
 from twiceshy.web.access import Caller, rights
-from twiceshy.web.api import feed, guidance, queries, recording, upkeep
+from twiceshy.web.api import auditing, feed, guidance, queries, recording, upkeep
 from twiceshy.web.api.parameters import MEMORIES, BoundedRequest
 
 
@@ -13,10 +16,24 @@ async def _known_caller(connection: Caller, _: BaseRouteHandler) -> None:
     rights(connection)
 
 
+async def _known_parameters(connection: Caller, handler: BaseRouteHandler) -> None:
+    """Passing over a misspelt `namespace` or `known_at` would give a wrong answer that looks right."""
+    known = _query_parameters(handler, tuple(connection.path_params))
+    for name in connection.query_params:
+        if name not in known:
+            raise InvalidInput(f"This route has no parameter {name[:60]!r}. It takes: {', '.join(known) or 'none'}.")
+
+
+@cache
+def _query_parameters(handler: BaseRouteHandler, in_path: tuple[str, ...]) -> list[str]:
+    expected = handler.create_kwargs_model(dict.fromkeys(in_path)).expected_query_params  # type: ignore[arg-type]
+    return sorted(parameter.field_alias for parameter in expected)
+
+
 router = Router(
     "/api",
-    route_handlers=[recording.router, guidance.router, queries.router, upkeep.router, feed.router],
+    route_handlers=[recording.router, guidance.router, queries.router, auditing.router, upkeep.router, feed.router],
     dependencies=MEMORIES,
-    guards=[_known_caller],
+    guards=[_known_caller, _known_parameters],
     request_class=BoundedRequest,
 )

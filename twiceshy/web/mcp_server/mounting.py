@@ -7,6 +7,7 @@ from copy import copy
 from typing import Any, cast
 
 from litestar import Litestar, Request, asgi
+from litestar.exceptions import MethodNotAllowedException
 from litestar.handlers import ASGIRouteHandler
 from litestar.types import Receive, Scope, Send
 from mcp.server.transport_security import TransportSecuritySettings
@@ -36,6 +37,9 @@ def mcp_endpoint(max_body: int) -> tuple[ASGIRouteHandler, Callable[[Litestar], 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         request: Caller = Request(scope)
         rights(request)
+        if cast(Any, scope)["method"] != "POST":
+            # The server sends nothing unasked, and an open stream for that would hold up its shutdown.
+            raise MethodNotAllowedException(headers={"Allow": "POST"})
         mark = _caller.set(request)
         try:
             await server.session_manager.handle_request(cast(Any, dict(scope)), cast(Any, receive), cast(Any, send))

@@ -75,8 +75,8 @@ class Tools:
         args: Args = None,
         exit_code: int | None = None,
         source: Annotated[
-            Literal["model", "tool", "loop"], Field(description="`tool` if `error` is a tool's own output.")
-        ] = "model",
+            Literal["tool", "model", "loop"], Field(description="`model` if `error` is in your own words.")
+        ] = "tool",
         pattern: Annotated[str | None, Field(description="A short name for this kind of mistake.")] = None,
         should_have: Annotated[str | None, Field(description="What would have prevented it.")] = None,
         session: Session = None,
