@@ -31,13 +31,12 @@ class Timeline(NamedTuple):
 
 
 class Step(Struct, frozen=True):
-    """One milestone, or a run of `count` failures with none between them. `position` is that of the last."""
+    """One milestone, or a run of `count` failures with none between them. `session` is that of the last."""
 
     kind: str
     count: int
     first_at: datetime
     last_at: datetime
-    position: str
     session: str | None
     note: str | None
 
@@ -62,9 +61,10 @@ def all_occurrences(views: Views, most: int) -> list[Point] | None:
     )
 
 
-def story(views: Views, points: Sequence[Point]) -> list[Step]:
-    """A mistake's points as steps, newest first. Runs of failures are folded, so that none buries a fix."""
-    runs = [list(run) for _, run in groupby(points, lambda one: one.kind if one.kind in ("failure", "drift") else one)]
+def story(views: Views, points: Sequence[Point], limit: int) -> list[Step]:
+    """A mistake's latest steps, newest first. Runs of failures are folded, so that none buries a fix."""
+    grouped = groupby(points, lambda one: one.kind if one.kind in (*OCCURRENCES, "drift") else one)
+    runs = [list(run) for _, run in grouped][-limit:]
     moments = views.get_many(MOMENTS, (run[-1].key for run in runs))
     return [
         Step(
@@ -72,7 +72,6 @@ def story(views: Views, points: Sequence[Point]) -> list[Step]:
             count=len(run),
             first_at=to_datetime(run[0].at),
             last_at=to_datetime(moment.at),
-            position=run[-1].key.partition("/")[0],
             session=moment.session,
             note=moment.note,
         )

@@ -12,6 +12,7 @@ import typer
 
 from twiceshy.cli.analyze import throwaway_memory
 from twiceshy.cli.common import say
+from twiceshy.cli.demo.crowd import fill
 from twiceshy.cli.demo.stage import Stage
 from twiceshy.cli.demo.story import tell
 
@@ -28,7 +29,8 @@ def demo(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     with tempfile.TemporaryDirectory(prefix="twiceshy-demo-") as folder, throwaway_memory("demo") as memory:
         memory.host = "demo-host"
-        if not tell(Stage(memory, Path(folder))):
+        stage = Stage(memory, Path(folder))
+        if not tell(stage):
             raise typer.Exit(1)
         if serve:
             from twiceshy.web import serving
@@ -38,6 +40,8 @@ def demo(
                 if sys.stdout.isatty():
                     threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
+            say("\nAdding three weeks of a small team's slips: real errors, on a made-up schedule.")
+            fill(stage)
             serving.serve(memory.engine.address.url, port=port, on_ready=announce, namespace=memory.namespace)
         else:
             say("\nNext: `twiceshy analyze PATH` on your own runs, or `twiceshy install claude-code`.")

@@ -37,16 +37,19 @@ class Stage:
         self._start = datetime.now(UTC) - timedelta(days=DAYS)
         self._time = self._start
         self._scenes = 0
-        for name, text in _FILES.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_text(text)
+        self.write(_FILES)
         python = folder / "bin" / "python"
         python.parent.mkdir()
         python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -B -E "$@"\n')
         python.chmod(0o755)
         self.environment = {"PATH": f"{python.parent}{os.pathsep}{os.defpath}", "SCANNER": "scanner0"}
 
-    def on_day(self, day: int) -> None:
+    def write(self, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).write_text(text)
+
+    def on_day(self, day: float) -> None:
         self._time = self._start + timedelta(days=day)
 
     def stamp(self, session: str | None = None) -> dict[str, Any]:
@@ -61,21 +64,23 @@ class Stage:
     def show(self, text: str, style: str | None = None) -> None:
         say("\n".join(f"   {line}" for line in text.splitlines()), style)
 
-    def run(self, command: str, session: str, *, quietly: bool = False) -> Hint:
+    def execute(self, command: str) -> tuple[int, str]:
+        """The exit code and the output. Nothing is recorded."""
         done = subprocess.run(
             command, shell=True, cwd=self.folder, env=self.environment, capture_output=True, text=True, check=False
         )
-        output = (done.stdout + done.stderr).replace(str(self.folder.resolve()), "/srv/shop")
+        return done.returncode, (done.stdout + done.stderr).replace(str(self.folder.resolve()), "/srv/shop")
+
+    def run(self, command: str, session: str, *, quietly: bool = False) -> Hint:
+        code, output = self.execute(command)
         hint = Hint("")
-        if done.returncode:
-            hint = self.memory.record_failure(
-                "shell", output, args=command, exit_code=done.returncode, **self.stamp(session)
-            )
+        if code:
+            hint = self.memory.record_failure("shell", output, args=command, exit_code=code, **self.stamp(session))
         else:
             self.memory.record_success("shell", command, **self.stamp(session))
         if not quietly:
             self.show(f"{session} $ {command}", "cyan")
-            self.show("\n".join(output.splitlines()[-1:]) or "(done)", "red" if done.returncode else "green")
+            self.show("\n".join(output.splitlines()[-1:]) or "(done)", "red" if code else "green")
             if hint.text:
                 self.show(hint.text, "yellow")
         return hint

@@ -7,13 +7,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from twiceshy.projections.history import OCCURRENCES
 from twiceshy.projections.views import Views
 from twiceshy.queries import trend
 from twiceshy.queries.exposure import Occurrence
-from twiceshy.queries.timeline import Point, Timeline, all_occurrences
+from twiceshy.queries.extinction import PatternReport
+from twiceshy.queries.mistakes import MistakeView
+from twiceshy.queries.timeline import Point, all_occurrences, timelines
 from twiceshy.schemas.times import DAY, MINUTE, to_micros
 from twiceshy.web.dashboard.axes import Axis, Scale, round_numbers, time_axis
 
@@ -33,7 +35,8 @@ _MARKS = {"fix": "Fix", "refuted": "Fix refuted", "learned": "Fix learned", "pro
 _MOST_MARKS = 40
 # An import without times dates everything within the moments that it took.
 _INSTANT = 5 * MINUTE
-_MOST_ORDERED, _MOST_READ = 20_000, 150_000
+# Past these many moments, a namespace is charted from its daily totals and a sparkline from its latest part.
+_MOST_READ, _MOST_IN_SPARK = 20_000, 500
 _THINNEST = 2.0
 
 
@@ -68,6 +71,14 @@ class Chart(NamedTuple):
     summary: str
 
 
+class Trend(NamedTuple):
+    """`may_switch` says that the history is short enough to be charted both by time and by order."""
+
+    chart: Chart
+    by_order: bool
+    may_switch: bool
+
+
 class Spark(NamedTuple):
     """Bar heights in pixels, each with whether it holds a regression. The first `unread` bars are not known."""
 
@@ -78,7 +89,7 @@ class Spark(NamedTuple):
 
 def scale_of(views: Views) -> Scale:
     """By order if the namespace's whole history fell within minutes, and else by time."""
-    found = all_occurrences(views, _MOST_ORDERED) if len(trend.days(views, 3)) <= 2 else None
+    found = all_occurrences(views, _MOST_READ) if len(trend.days(views, 3)) <= 2 else None
     return Scale(found) if found and _is_instant(found) else Scale()
 
 
@@ -126,13 +137,13 @@ def daily_trend(days: Sequence[trend.DayView]) -> Chart:
     return stacked(time_axis(starts[0], starts[-1], 92, DAY), chain.from_iterable(counts))
 
 
-def namespace_trend(views: Views, days: Sequence[trend.DayView], by_order: bool | None) -> tuple[Chart, bool]:
-    """The chart, and whether it is by order. Unless told, it is so only where the times say nothing."""
+def namespace_trend(views: Views, days: Sequence[trend.DayView], by: Literal["time", "order"] | None) -> Trend:
+    """Unless told, it goes by order only where the times say nothing."""
     is_short = (days[-1].day - days[0].day).days < 7
-    points = all_occurrences(views, _MOST_READ) if by_order or is_short else None
+    points = all_occurrences(views, _MOST_READ) if is_short else None
     if not points:
-        return daily_trend(days), False
-    scale = Scale(points if by_order or (by_order is None and _is_instant(points)) else ())
+        return Trend(daily_trend(days), by_order=False, may_switch=False)
+    scale = Scale(points if by == "order" or (by is None and _is_instant(points)) else ())
     firsts = {point.signature: point for point in reversed(points)}
     counts = [
         (
@@ -142,19 +153,20 @@ def namespace_trend(views: Views, days: Sequence[trend.DayView], by_order: bool 
         )
         for number, point in enumerate(points, 1)
     ]
-    return stacked(scale.axis(counts[0][0], counts[-1][0], 72), counts), scale.by_order
+    return Trend(stacked(scale.axis(counts[0][0], counts[-1][0], 72), counts), scale.by_order, may_switch=True)
 
 
-def mistake_chart(scale: Scale, points: Sequence[Point]) -> Chart:
+def mistake_chart(views: Views, points: Sequence[Point]) -> Chart:
+    scale = scale_of(views)
     placed = [(scale.place(point.at, point.order), point.kind) for point in points]
     axis = scale.axis(1, scale.failures, 60) if scale.by_order else scale.axis(placed[0][0], placed[-1][0], 60)
     marks = [(place + scale.by_order, kind) for place, kind in placed if kind in _MARKS]
     return stacked(axis, ((place, kind, 1) for place, kind in placed if kind in _SERIES), marks)
 
 
-def promotion_chart(scale: Scale, seen: Sequence[Occurrence], before: int, promoted_at: int, now: int) -> Chart:
+def promotion_chart(scale: Scale, pattern: PatternReport, seen: Sequence[Occurrence], now: int) -> Chart:
     places = [scale.place(one.at, one.order) for one in seen]
-    promotion = scale.place(promoted_at)
+    promotion, before = scale.place(to_micros(pattern.promoted_at)), len(seen) - pattern.after
     if scale.by_order:
         # Failures of one millisecond may lie on both sides of the rule.
         promotion = min([promotion + 1, *places[before : before + 1]])
@@ -165,15 +177,17 @@ def promotion_chart(scale: Scale, seen: Sequence[Occurrence], before: int, promo
     return stacked(scale.axis(first, last, 48), counts, [(promotion, "promoted")])
 
 
-def sparklines(scale: Scale, timelines: dict[str, Timeline]) -> tuple[dict[str, Spark], str]:
+def sparklines(views: Views, mistakes: Iterable[MistakeView]) -> tuple[dict[str, Spark], str]:
     """One for each signature, all on one axis, and the words for that axis."""
+    scale = scale_of(views)
+    found = timelines(views, list({mistake.signature for mistake in mistakes}), _MOST_IN_SPARK)
     placed = {
         signature: [
             (scale.place(point.at, point.order), point.kind)
             for point in timeline.points
             if point.kind in OCCURRENCES or point.kind == "drift"
         ]
-        for signature, timeline in timelines.items()
+        for signature, timeline in found.items()
     }
     ends = [place for own in placed.values() for place, _ in own[:1] + own[-1:]] or [0]
     first, last = (1, scale.failures) if scale.by_order else (min(ends), max(ends))
@@ -184,7 +198,7 @@ def sparklines(scale: Scale, timelines: dict[str, Timeline]) -> tuple[dict[str, 
         # A lone occurrence should not look as tall as a burst.
         top = max([3, *counts.values()])
         heights = [counts[bar] and max(3, SPARK_HEIGHT * counts[bar] // top) for bar in range(SPARK_BARS)]
-        unread = bars[0][0] if bars and timelines[signature].earlier else 0
+        unread = bars[0][0] if bars and found[signature].earlier else 0
         sparks[signature] = Spark([(height, bar in regressed) for bar, height in enumerate(heights)], unread)
     span = time_axis(first, last, SPARK_BARS).caption.partition(", ")[2]
     return sparks, "in the order of the namespace's failures" if scale.by_order else span

@@ -1,15 +1,21 @@
 """The templates, and the filters that put values into words. Every value is escaped unless a template made it."""
 
 import re
+import shlex
 from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from twiceshy.schemas.clipping import clip
 from twiceshy.schemas.text import one_line
+
+ASSETS = {"dashboard.css": "text/css", "dashboard.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, and the marks that would show text in another order than it was written.
@@ -17,12 +23,23 @@ _UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\
 _AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("min", 60))
 
 
+@cache
 def asset(name: str) -> str:
     return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
 
 
 def render(template: str, /, **values: Any) -> str:
     return _templates.get_template(template).render(values)
+
+
+def _asset_url(name: str) -> str:
+    return f"/static/{name}?v={crc32(asset(name).encode()):x}"
+
+
+def _with_code(message: str) -> Markup:
+    """Our own messages put commands between backticks."""
+    parts = enumerate(message.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in parts)
 
 
 def _plain(value: Any, limit: int = 20_000) -> str:
@@ -60,6 +77,10 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(
+    asset_url=_asset_url,
+    with_code=_with_code,
+    shell_word=shlex.quote,
+    python_string=lambda text: msgspec.json.encode(text).decode(),
     plain=_plain,
     line=one_line,
     counted=_counted,
@@ -67,5 +88,5 @@ _templates.filters.update(
     stamp=_stamp,
     ago=_ago,
     number="{:,}".format,
-    figure=lambda value: f"{value:.2g}" if abs(value) < 10 else f"{value:,.0f}",
+    rounded=lambda value: f"{value:.2g}" if abs(value) < 10 else f"{value:,.0f}",
 )

@@ -1,11 +1,69 @@
-"""Everything that the dashboard serves."""
+"""Everything that the dashboard serves, and the page that any error becomes."""
 
-from litestar import MediaType, Router, get
+from typing import Any
+
+from litestar import Response, Router, get
+from litestar.exceptions import HTTPException
+from litestar.params import FromPath
+
+from twiceshy.schemas.errors import NotFound
+from twiceshy.web.dashboard import actions, signing_in
+from twiceshy.web.dashboard.pages import extinction, mistake, mistakes, overview, preferences, prompt
+from twiceshy.web.dashboard.rendering import ASSETS, asset
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+from twiceshy.web.problems import public_problem, safe_message
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    # With no-referrer, browsers would send our own forms with the Origin "null".
+    "Referrer-Policy": "same-origin",
+}
 
 
-@get("/", media_type=MediaType.HTML)
-async def overview() -> str:
-    return "<!doctype html><title>twiceshy</title><h1>twiceshy</h1>"
+@get("/static/{name:str}", sync_to_thread=False)
+def serve_asset(name: FromPath[str]) -> Response[str]:
+    if name not in ASSETS:
+        raise NotFound("The dashboard has no such file.")
+    # Pages name each file with a hash of its content.
+    return Response(asset(name), media_type=ASSETS[name], headers={"Cache-Control": "max-age=31536000, immutable"})
 
 
-router = Router("/", route_handlers=[overview], include_in_schema=False)
+def _error_page(request: AnyRequest, error: Exception) -> Response[Any]:
+    if isinstance(error, HTTPException) and error.status_code < 500:
+        status, message = error.status_code, f"{safe_message(error.detail)}. Reload the page, and try again."
+    else:
+        status, message = public_problem(error)
+    visit, is_form = Visit(request), request.method == "POST"
+    if status == 401:
+        refusal = "You are signed out. Sign in again in another tab, and then send this." if is_form else None
+        response = signing_in.sign_in_page(request, status, visit.url("/") if is_form else visit.here(), refusal)
+        response.headers["WWW-Authenticate"] = "Bearer"
+    else:
+        visit.path = "/" if is_form else visit.path
+        response = visit.bare_page("trouble.html", status, status=status, message=message, is_form=is_form)
+    response.headers.update(_HEADERS)
+    return response
+
+
+router = Router(
+    "/",
+    route_handlers=[
+        overview.show_overview,
+        mistakes.list_mistakes,
+        mistake.show_mistake,
+        extinction.show_extinction,
+        preferences.show_preferences,
+        preferences.download_export,
+        prompt.show_prompt,
+        actions.router,
+        signing_in.router,
+        serve_asset,
+    ],
+    guards=[actions.from_own_page],
+    response_headers=_HEADERS,
+    exception_handlers={Exception: _error_page},
+    include_in_schema=False,
+)

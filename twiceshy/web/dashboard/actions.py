@@ -1,0 +1,115 @@
+"""What the pages' forms do. Each is one call of the SDK, with the right that the API asks for the same event."""
+
+from typing import Literal
+
+from litestar import Router, post
+from litestar.handlers import BaseRouteHandler
+from litestar.params import FromPath, URLEncodedBody
+from litestar.response import Redirect
+from litestar.status_codes import HTTP_303_SEE_OTHER
+from msgspec import Struct
+
+from twiceshy.queries.mistakes import find
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.web import access
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+
+_AGENT = "dashboard"
+
+
+class Resolution(Struct, frozen=True):
+    fix: str = ""
+    trace: str = ""
+
+
+class Refusal(Struct, frozen=True):
+    """`claim` is the fix as the page showed it."""
+
+    claim: str = ""
+    evidence: str = ""
+
+
+class Others(Struct, frozen=True):
+    """Signatures, with spaces or commas between them."""
+
+    signatures: str = ""
+
+    def names(self) -> list[str]:
+        if names := self.signatures.replace(",", " ").split():
+            return names
+        raise InvalidInput("Give the signature of the other mistake.")
+
+
+class RuleChange(Struct, frozen=True):
+    pattern: str
+    change: Literal["retire", "replace", "block", "unblock"]
+    text: str = ""
+    tool: str = ""
+    match: str = ""
+
+
+@post("/mistakes/{signature:str}/resolve", sync_to_thread=True)
+def resolve(request: AnyRequest, signature: FromPath[str], data: URLEncodedBody[Resolution]) -> Redirect:
+    visit = Visit(request)
+    memory = visit.memory("write")
+    # An agent's resolve would be spooled while the store is down. A person should be told instead.
+    visit.read(lambda views, _: find(views, signature))
+    resolved = memory.resolve(signature, _typed(data.fix), _typed(data.trace) or None, agent=_AGENT)
+    return see(visit.mistake_url(resolved, done="resolve"))
+
+
+@post("/mistakes/{signature:str}/refute", sync_to_thread=True)
+def refute(request: AnyRequest, signature: FromPath[str], data: URLEncodedBody[Refusal]) -> Redirect:
+    visit = Visit(request)
+    memory = visit.memory("write")
+    mistake = visit.memory().show(signature, limit=1)
+    # A refutation that names a signature withdraws its latest fix, which may not be the one that was read.
+    if mistake.fix is None or mistake.fix_kind != "stated" or mistake.fix.split() != data.claim.split():
+        raise InvalidInput("The fix has changed since this page was loaded. Reload it, and look at the fix again.")
+    memory.refute(mistake.fix, _typed(data.evidence) or None, signature=signature, agent=_AGENT)
+    return see(visit.mistake_url(mistake.signature, done="refute"))
+
+
+@post("/mistakes/{signature:str}/merge", sync_to_thread=True)
+def merge(request: AnyRequest, signature: FromPath[str], data: URLEncodedBody[Others]) -> Redirect:
+    visit = Visit(request)
+    return see(visit.mistake_url(visit.memory("admin").merge(*data.names(), into=signature), done="merge"))
+
+
+@post("/mistakes/{signature:str}/unmerge", sync_to_thread=True)
+def unmerge(request: AnyRequest, signature: FromPath[str], data: URLEncodedBody[Others]) -> Redirect:
+    visit = Visit(request)
+    memory = visit.memory("admin")
+    for name in data.names():
+        memory.unmerge(name)
+    return see(visit.mistake_url(signature, done="unmerge"))
+
+
+@post("/extinction/rule", sync_to_thread=True)
+def change_rule(request: AnyRequest, data: URLEncodedBody[RuleChange]) -> Redirect:
+    visit = Visit(request)
+    text, tool, match = (_typed(value) or None for value in (data.text, data.tool, data.match))
+    visit.memory("admin").change_rule(data.pattern, data.change, text, tool=tool, match=match)
+    return see(visit.url("/extinction", pattern=data.pattern, done=data.change))
+
+
+def see(url: str) -> Redirect:
+    return Redirect(url, status_code=HTTP_303_SEE_OTHER)
+
+
+async def from_own_page(connection: access.Caller, _: BaseRouteHandler) -> None:
+    """The gate refuses another site's Origin. A form must name one, so that a browser that sends none is safe too."""
+    if connection.scope.get("method") == "POST" and "origin" not in connection.headers:
+        raise access.Forbidden("This form did not come from the dashboard. Programs use the API, under /api.")
+
+
+async def _known_caller(connection: access.Caller, _: BaseRouteHandler) -> None:
+    access.rights(connection)
+
+
+def _typed(text: str) -> str:
+    """Browsers send every line break as CRLF."""
+    return text.replace("\r\n", "\n").strip()
+
+
+router = Router("/", route_handlers=[resolve, refute, merge, unmerge, change_rule], guards=[_known_caller])

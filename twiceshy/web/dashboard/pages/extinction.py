@@ -1,0 +1,56 @@
+"""Each rule, with the occurrences around its promotion and the verdict on it."""
+
+from typing import Any
+
+from litestar import Response, get
+from msgspec import Struct
+
+from twiceshy.projections.grouping import Grouping
+from twiceshy.projections.mistakes import MISTAKES
+from twiceshy.projections.views import Views
+from twiceshy.queries.exposure import occurrences
+from twiceshy.queries.extinction import Verdict, extinction
+from twiceshy.queries.rules import rules
+from twiceshy.schemas.times import to_micros
+from twiceshy.web.dashboard import charts
+from twiceshy.web.dashboard.paging import PageNumber, Paging
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+
+_CARDS = 12
+# What needs a person comes first.
+_VERDICTS: tuple[Verdict, ...] = ("resistant", "watching", "improving", "extinct")
+
+
+class Options(Struct, frozen=True):
+    verdict: Verdict | None = None
+    pattern: str | None = None
+    page: PageNumber = 1
+
+
+@get("/extinction", sync_to_thread=True)
+def show_extinction(request: AnyRequest) -> Response[str]:
+    visit = Visit(request)
+    options, now = visit.options(Options), to_micros(visit.now)
+
+    def gather(views: Views, _: Grouping) -> dict[str, Any]:
+        report = extinction(views, now)
+        matching = [
+            one
+            for one in report.patterns
+            if options.verdict in (None, one.verdict) and options.pattern in (None, one.pattern)
+        ]
+        matching.sort(key=lambda one: (one.retired, _VERDICTS.index(one.verdict), -one.after, -one.before))
+        paging = Paging(options.page, _CARDS, len(matching))
+        shown = matching[paging.offset :][: paging.size]
+        names = [one.pattern for one in shown]
+        seen, scale = occurrences(views, names), charts.scale_of(views)
+        return {
+            "report": report,
+            "paging": paging,
+            "cards": [(one, charts.promotion_chart(scale, one, seen[one.pattern], now)) for one in shown],
+            "rules": {rule.pattern: rule for rule in rules(views)},
+            "errors": {name: mistake.error for name, mistake in views.get_many(MISTAKES, names).items()},
+            "policy": views.policy,
+        }
+
+    return visit.page("extinction.html", options=options, verdicts=_VERDICTS, **visit.read(gather))

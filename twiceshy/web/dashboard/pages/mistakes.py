@@ -1,0 +1,61 @@
+"""The list of mistakes."""
+
+from typing import Annotated, Any, Literal
+
+from litestar import Response, get
+from msgspec import Meta, Struct
+
+from twiceshy.projections.grouping import Grouping
+from twiceshy.projections.mistakes import State
+from twiceshy.projections.views import Views
+from twiceshy.queries import mistakes
+from twiceshy.web.dashboard import charts
+from twiceshy.web.dashboard.paging import PageNumber, Paging
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+
+_ROWS = 25
+_FILTERS: dict[str, tuple[State, ...]] = {
+    "unresolved": mistakes.OPEN,
+    "repeating": mistakes.OPEN,
+    "regressed": ("regressed",),
+    "resolved": ("resolved",),
+    "all": mistakes.ALL,
+}
+
+
+class Options(Struct, frozen=True):
+    search: Annotated[str, Meta(max_length=500)] = ""
+    state: Literal["unresolved", "repeating", "regressed", "resolved", "all"] = "unresolved"
+    sort: mistakes.Sort = "count"
+    page: PageNumber = 1
+
+
+@get("/mistakes", sync_to_thread=True)
+def list_mistakes(request: AnyRequest) -> Response[str]:
+    visit = Visit(request)
+    options = visit.options(Options)
+    paging = Paging(options.page, _ROWS)
+
+    def gather(views: Views, _: Grouping) -> dict[str, Any]:
+        found = mistakes.page(
+            views,
+            _FILTERS[options.state],
+            limit=paging.size,
+            offset=paging.offset,
+            sort=options.sort,
+            search=options.search,
+            min_count=views.policy.repeating_at if options.state == "repeating" else 0,
+        )
+        totals = mistakes.totals(views)
+        sizes = {name: sum(totals[state] for state in states) for name, states in _FILTERS.items()}
+        sparks, span = charts.sparklines(views, found.mistakes)
+        return {
+            "mistakes": found.mistakes,
+            "paging": paging.of(found.total),
+            # Counting the repeating ones would take a scan.
+            "filters": sizes | {"repeating": None},
+            "sparks": sparks,
+            "span": span,
+        }
+
+    return visit.page("mistakes.html", options=options, **visit.read(gather))

@@ -1,0 +1,39 @@
+"""The overview: are repeats falling, what came back, and what is new."""
+
+from typing import Any, Literal
+
+from litestar import Response, get
+from litestar.response import Redirect
+from msgspec import Struct
+
+from twiceshy.projections.grouping import Grouping
+from twiceshy.projections.views import Views
+from twiceshy.queries.overview import overview
+from twiceshy.schemas.times import to_micros
+from twiceshy.web import access
+from twiceshy.web.dashboard import charts
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+
+
+class Options(Struct, frozen=True):
+    by: Literal["time", "order"] | None = None
+
+
+@get("/", sync_to_thread=True)
+def show_overview(request: AnyRequest) -> Response[Any]:
+    visit = Visit(request)
+    # A token for other namespaces than the server's own should still open on something.
+    if "namespace" not in visit.query and not access.may(request, "read"):
+        for name in access.readable_namespaces(request) or access.rights(request).read:
+            return Redirect(visit.here(namespace=name))
+    by = visit.options(Options).by
+    # Asked first, because reading the views catches them up.
+    status = None if visit.at else visit.memory().status()
+
+    def gather(views: Views, _: Grouping) -> dict[str, Any]:
+        found = overview(views, to_micros(visit.now))
+        sparks, span = charts.sparklines(views, [*found.regressed, *found.newest, *found.commonest])
+        trend = charts.namespace_trend(views, found.days, by) if found.days else None
+        return {"overview": found, "trend": trend, "sparks": sparks, "span": span, "events": views.head.applied}
+
+    return visit.page("overview.html", status=status, **visit.read(gather))

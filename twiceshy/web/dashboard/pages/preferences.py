@@ -1,0 +1,67 @@
+"""The preference ledger, and its export."""
+
+from typing import Any
+
+from litestar import Response, get
+from msgspec import Struct
+
+from twiceshy.projections.grouping import Grouping
+from twiceshy.projections.preferences import Status
+from twiceshy.projections.views import Views
+from twiceshy.queries import preferences
+from twiceshy.queries.export import export
+from twiceshy.queries.export_rows import FORMATS
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.web.dashboard.paging import PageNumber, Paging
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+
+_PAIRS = 15
+
+
+class Options(Struct, frozen=True):
+    """With a `format`, the page says what that export would hold."""
+
+    status: Status | None = None
+    source: str | None = None
+    format: str | None = None
+    cap: str | None = None
+    page: PageNumber = 1
+
+
+@get("/preferences", sync_to_thread=True)
+def show_preferences(request: AnyRequest) -> Response[str]:
+    visit = Visit(request)
+    options = visit.options(Options)
+
+    def gather(views: Views, _: Grouping) -> dict[str, Any]:
+        shares = preferences.shares(views)
+        chosen = [share for share in shares if options.source in (None, share.source)]
+        sizes = {status: sum(getattr(share, status) for share in chosen) for status in preferences.STATUSES}
+        paging = Paging(options.page, _PAIRS, sizes[options.status] if options.status else sum(sizes.values()))
+        preview, refusal = None, None
+        try:
+            preview = export(views, options.format, options.cap) if options.format else None
+        except InvalidInput as error:
+            refusal = str(error)
+        return {
+            "shares": shares,
+            "sizes": sizes,
+            "paging": paging,
+            "pairs": preferences.pairs(views, paging.size, paging.offset, options.status, options.source),
+            "preview": preview,
+            "refusal": refusal,
+            "policy": views.policy,
+        }
+
+    return visit.page("preferences.html", options=options, formats=FORMATS, **visit.read(gather))
+
+
+@get("/preferences/export", sync_to_thread=True)
+def download_export(request: AnyRequest) -> Response[bytes]:
+    visit = Visit(request)
+    options = visit.options(Options)
+    found = visit.memory().export(options.format or FORMATS[0], options.cap, visit.at)
+    disposition = f'attachment; filename="twiceshy-{found.format}.jsonl"'
+    return Response(
+        b"".join(found.lines()), media_type="application/x-ndjson", headers={"Content-Disposition": disposition}
+    )

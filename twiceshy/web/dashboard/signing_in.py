@@ -1,0 +1,50 @@
+"""Signing in puts one of the API's tokens into a cookie that scripts cannot read."""
+
+import re
+from typing import Any
+
+from litestar import Response, Router, get, post
+from litestar.params import URLEncodedBody
+from litestar.response import Redirect
+from msgspec import Struct
+
+from twiceshy.web import access
+from twiceshy.web.dashboard.actions import see
+from twiceshy.web.dashboard.visit import AnyRequest, Visit
+
+# Browsers read "//name" and "/\name" as another site, and skip white space while they do.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+class Credentials(Struct, frozen=True):
+    token: str = ""
+    next: str = "/"
+
+
+def sign_in_page(request: AnyRequest, status: int, following: str, refusal: str | None = None) -> Response[str]:
+    return Visit(request).bare_page("sign_in.html", status, following=following, refusal=refusal)
+
+
+@get("/login", sync_to_thread=False)
+def ask_for_token(request: AnyRequest) -> Response[Any]:
+    return sign_in_page(request, 200, "/") if access.tokens_in_force(request) else see("/")
+
+
+@post("/login", sync_to_thread=False, request_max_body_size=64 << 10)
+def sign_in(request: AnyRequest, data: URLEncodedBody[Credentials]) -> Response[Any]:
+    response = see(data.next if _OWN_PATH.fullmatch(data.next) else "/")
+    try:
+        response.set_cookie(access.login_cookie(request, data.token))
+    except access.Unauthenticated as error:
+        return sign_in_page(request, 401, data.next, str(error))
+    return response
+
+
+@post("/logout", sync_to_thread=False)
+def sign_out() -> Redirect:
+    response = see("/login")
+    response.delete_cookie(access.COOKIE)
+    return response
+
+
+router = Router("/", route_handlers=[ask_for_token, sign_in, sign_out])

@@ -1,0 +1,201 @@
+// Every page works without this file. It adds live updates, search as you type, errors beside their forms, and keys.
+
+const LEAST_PAUSE_MS = 1000;
+const TYPING_PAUSE_MS = 200;
+const RETRY_MS = 3000;
+
+const one = (selector, root = document) => root.querySelector(selector);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+
+// Patching. An element with `data-live` and an id is a region, which takes the content that the server now gives it.
+
+// The server's last HTML for each region, which the reader's opening of folds does not change.
+const served = new WeakMap(all("[data-live]").map((region) => [region, region.outerHTML]));
+
+function isEdited(field) {
+  if (field.options) return field.selectedIndex !== Math.max(0, [...field.options].findIndex((o) => o.defaultSelected));
+  return field.value !== field.defaultValue;
+}
+
+function isInUse(region) {
+  const fields = all("input, textarea, select", region);
+  const selection = getSelection();
+  return (
+    fields.some((field) => field === document.activeElement || isEdited(field)) ||
+    one("[aria-busy]", region) !== null ||
+    (!selection.isCollapsed && selection.containsNode(region, true))
+  );
+}
+
+// What, in the region's new content, stands for the focused element.
+function counterpart(element, region, fresh) {
+  const named = (other) => other.closest("[id]").id + other.tagName + (other.getAttribute("href") ?? other.ariaLabel);
+  const alike = (root) => [root, ...all(element.tagName, root)].filter((other) => named(other) === named(element));
+  return alike(fresh)[alike(region).indexOf(element)];
+}
+
+// Says whether the region is now up to date. One that is in use stays, and only the regions within it are patched.
+function patch(region, page) {
+  const source = page.getElementById(region.id);
+  if (!source) return false;
+  if (served.get(region) === source.outerHTML) return true;
+  const fresh = document.importNode(source, true);
+  const focused = region.contains(document.activeElement) ? document.activeElement : null;
+  const refocus = focused && counterpart(focused, region, fresh);
+  if (isInUse(region) || (focused && !refocus)) {
+    patchWithin(region, page);
+    return false;
+  }
+  const inner = all("[data-live]", fresh);
+  for (const part of [fresh, ...inner]) served.set(part, part.outerHTML);
+  const folds = all("details[id]", region).map((fold) => [fold.id, fold.open]);
+  const scrolled = all("[tabindex]", region).filter((box) => box.scrollTop);
+  const scrolls = scrolled.map((box) => [counterpart(box, region, fresh), box.scrollTop]);
+  region.replaceWith(fresh);
+  for (const [id, open] of folds) document.getElementById(id)?.toggleAttribute("open", open);
+  for (const [box, top] of scrolls) box?.scrollTo({ top });
+  refocus?.focus({ preventScroll: true });
+  return true;
+}
+
+function patchWithin(root, page) {
+  const isOutermost = (region) => (region.parentElement.closest("[data-live]") ?? document.body) === root;
+  return all("[data-live]", root).filter(isOutermost).map((region) => patch(region, page)).every(Boolean);
+}
+
+// Live updates. The feed is only a doorbell: at its first event the page is fetched again, and the feed starts anew.
+
+let lastPage = null;
+
+async function refresh() {
+  const address = location.href;
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(response.statusText);
+  const page = await parse(response);
+  if (address === location.href) lastPage = patchWithin(document.body, page) ? null : page;
+  return page;
+}
+
+function catchUp() {
+  if (lastPage && patchWithin(document.body, lastPage)) lastPage = null;
+}
+
+function showState(state) {
+  const label = one("#live");
+  label.textContent = label.dataset.state = state;
+}
+
+// A hidden tab lets go of its connection, since a browser has only six for a server.
+function nextEvent(url) {
+  return new Promise((ring) => {
+    const feed = new EventSource(url);
+    const end = () => {
+      feed.close();
+      document.removeEventListener("visibilitychange", end);
+      ring();
+    };
+    feed.onopen = () => showState("Live");
+    feed.onmessage = feed.onerror = end;
+    document.addEventListener("visibilitychange", end);
+  });
+}
+
+async function follow(url) {
+  for (;;) {
+    if (!document.hidden) await nextEvent(url);
+    while (document.hidden) await new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
+    const start = performance.now();
+    try {
+      url = (await refresh()).body.dataset.feed;
+      // A page that is slow to make is asked for less often, so that watching a busy namespace costs it little.
+      await sleep(Math.max(LEAST_PAUSE_MS, 5 * (performance.now() - start)));
+    } catch {
+      showState("Offline");
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+async function reloadWhenBack() {
+  do await sleep(RETRY_MS);
+  while ((await fetch(location.href).then((response) => response.status, () => 503)) === 503);
+  location.reload();
+}
+
+// Forms
+
+function complain(form, message) {
+  const alert = one("[role=alert]", form) ?? form.appendChild(document.createElement("p"));
+  Object.assign(alert, { role: "alert", className: "notice bad", textContent: message });
+}
+
+// A refusal appears in the form, and what was typed stays.
+async function send(form) {
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  try {
+    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    if (response.redirected) return location.assign(response.url);
+    complain(form, one("[role=alert]", await parse(response))?.textContent ?? `Refused (${response.status}).`);
+  } catch {
+    complain(form, "The server did not answer. Try again.");
+  } finally {
+    form.ariaBusy = null;
+  }
+}
+
+let typing;
+
+function showAsTyped(form) {
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    if (!form.checkValidity()) return;
+    history.replaceState(null, "", `${form.action}?${new URLSearchParams(new FormData(form))}`);
+    refresh().catch(() => showState("Offline"));
+  }, TYPING_PAUSE_MS);
+}
+
+// Keys
+
+function step(by) {
+  const rows = all("[data-row]");
+  const place = rows.indexOf(document.activeElement);
+  rows[place < 0 ? 0 : place + by]?.focus();
+}
+
+function closeMenus(except) {
+  for (const menu of all(".menu[open]").filter((other) => !other.contains(except))) {
+    if (menu.contains(document.activeElement)) one("summary", menu).focus();
+    menu.open = false;
+  }
+}
+
+function press(event) {
+  const inField = event.target.matches("input, textarea, select");
+  if (event.key === "Escape") return inField && !event.target.closest(".menu") ? event.target.blur() : closeMenus(null);
+  if (inField || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+  if (event.key === "j" || event.key === "k") return step(event.key === "j" ? 1 : -1);
+  const target = all("[data-key]").find((element) => element.dataset.key === event.key);
+  if (!target || (event.altKey && !event.ctrlKey)) return;
+  event.preventDefault();
+  target.focus();
+  target.click();
+  if (target.matches("summary")) one("input:not([type=hidden]), a", target.parentElement).focus();
+}
+
+addEventListener("keydown", press);
+addEventListener("click", (event) => closeMenus(event.target));
+addEventListener("input", ({ target }) => target.form?.matches("[data-instant]") && showAsTyped(target.form));
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  event.preventDefault();
+  send(event.target);
+});
+setInterval(catchUp, LEAST_PAUSE_MS);
+
+// The address keeps the moment that "2 days ago" meant, and a reload does not repeat the note about an action.
+if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address + location.hash);
+if (document.body.dataset.feed) follow(document.body.dataset.feed);
+if (one("[data-retry]")) reloadWhenBack();
