@@ -1,5 +1,6 @@
 """The `twiceshy` command: its groups of subcommands, and how errors reach the user."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -55,6 +56,8 @@ for panel, modules in _PANELS.items():
 
 
 def main() -> None:
+    # Folding makes many objects and no cycles. At the default threshold, the collector takes a fifth of its time.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="twiceshy")
     except TwiceshyError as error:

@@ -1,6 +1,7 @@
 """One process's hold on one generation: fold the next entries, and commit them if nobody else has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
@@ -9,7 +10,7 @@ from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import Grouping
 from twiceshy.projections.views import HEAD_KEY, Head, Views
 from twiceshy.schemas.errors import ViewsDamaged
-from twiceshy.schemas.storage import START, Entry
+from twiceshy.schemas.storage import START, Changes, Entry
 from twiceshy.store.generations import POSITION_KEY, Generation
 
 GROUPING_KEY = "grouping"
@@ -58,14 +59,22 @@ class Cursor:
                 raise ViewsDamaged(error) from error
             self._head = head
 
-    def step(self, entries: Sequence[Entry], facts: Sequence[Fact | batch.Unreadable] | None = None) -> bool:
-        """Fold and commit entries that follow the checkpoint. False if someone else moved it first."""
+    def step(
+        self,
+        entries: Sequence[Entry],
+        facts: Sequence[Fact | batch.Unreadable] | None = None,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> bool:
+        """Fold and commit entries that follow the checkpoint. False if someone else moved it first.
+
+        `meanwhile` runs while the server is busy with a commit.
+        """
         facts = facts or [batch.read(entry, self.grouping) for entry in entries]
         while facts:
             before, committed = self.views.head, False
             try:
                 changes, folded = batch.fold(self.views, self.grouping, entries, facts)
-                committed = self.generation.commit(before.position, self.position, changes)
+                committed = self._commit(before.position, changes, meanwhile)
             finally:
                 if not committed:
                     self.views = Views(self.generation, before)
@@ -76,3 +85,11 @@ class Cursor:
         if self.views.weight > self._cache_bytes:
             self.views.drop_cache()
         return True
+
+    def _commit(self, expected: str, changes: Changes, meanwhile: Callable[[], object] | None) -> bool:
+        if meanwhile is None:
+            return self.generation.commit(expected, self.position, changes)
+        with ThreadPoolExecutor(1, "twiceshy-commit") as thread:
+            committing = thread.submit(self.generation.commit, expected, self.position, changes)
+            meanwhile()
+            return committing.result()

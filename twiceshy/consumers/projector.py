@@ -100,7 +100,7 @@ class Projector:
                 return False
             if progress and self.cursor:
                 progress(self.cursor.views.head.folded)
-            if look.has_worker and not self._is_worker:
+            if look.has_worker and not self._is_worker and not self._is_own_turn(look):
                 if waiting is None or waiting[0] != position:
                     waiting = position, now
                 waited = now - waiting[1]
@@ -125,6 +125,11 @@ class Projector:
             return self.cursor is not None and self.cursor.position == after and self.cursor.step(entries)
         except batch.Regrouped:
             return False
+
+    def _is_own_turn(self, look: Look) -> bool:
+        """Only the caller's own entry waits. It has read that already, so it is done before a worker would wake."""
+        is_own = len(look.pending) == 1 and self._expected is not None and self._expected[0] == look.pending[0][1]
+        return is_own and self._may_commit and not look.next
 
     def _advance(self, look: Look, deadline: float | None, progress: Progress | None) -> bool:
         cursor = self.cursor

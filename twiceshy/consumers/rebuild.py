@@ -1,11 +1,14 @@
 """Filling a new generation beside the live one, and switching to it. Any process can carry on another's rebuild."""
 
 import time
+from functools import partial
+from itertools import chain, pairwise, repeat
 
 from twiceshy.consumers.anchoring import append_anchors
 from twiceshy.consumers.cursor import Cursor, seed
 from twiceshy.consumers.replay import CACHE_BYTES, Progress, batches, gather_grouping
 from twiceshy.projections import batch
+from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import Grouping
 from twiceshy.schemas.errors import StoreError
 from twiceshy.store.generations import Generations, version_of
@@ -58,8 +61,11 @@ class Rebuild:
                 return False
 
     def _fill(self, cursor: Cursor) -> bool:
-        for entries in batches(self._log, cursor.position, self._log.tail()):
-            if not cursor.step(entries) or self._is_late():
+        facts: list[Fact | batch.Unreadable] = []
+        for entries, following in pairwise(chain(batches(self._log, cursor.position, self._log.tail()), [[]])):
+            ready, facts = facts, []
+            fingerprint_following = partial(facts.extend, map(batch.read, following, repeat(cursor.grouping)))
+            if not cursor.step(entries, ready, fingerprint_following) or self._is_late():
                 return False
             if self._progress:
                 self._progress(cursor.views.head.folded)

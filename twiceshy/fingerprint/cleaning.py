@@ -1,6 +1,7 @@
 """Turns raw output into plain lines: no colours, no timestamps, nothing that the tool's runner added."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 
@@ -29,7 +30,7 @@ _OUTPUT_LABEL = re.compile(r"(?:Output|Stdout|Stderr|Error|Code output): ")
 STOPPED = {124: "timed out", 137: "killed", 139: "segmentation fault", 143: "terminated"}
 
 
-class Output(msgspec.Struct):
+class Output(msgspec.Struct, frozen=True, gc=False):
     """A tool's output. Removed lines stay as empty ones, so positions match the original."""
 
     lines: list[str]
@@ -37,6 +38,8 @@ class Output(msgspec.Struct):
     exit_code: int | None
 
 
+# The same text is cleaned to see whether it is a mistake, and then to fingerprint it.
+@lru_cache(maxsize=1)
 def clean(text: str, exit_code: int | None) -> Output:
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)

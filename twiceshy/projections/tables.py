@@ -49,12 +49,13 @@ class Table(Generic[T]):
         return register
 
 
+# With this added, any date from the year 1 to 9999 has 15 hex digits.
 _OFFSET = 1 << 58
 
 
 def sortable(number: int) -> str:
     """A time or count as text that sorts as the number does."""
-    return f"{number + _OFFSET:015x}"
+    return hex(number + _OFFSET)[2:]
 
 
 def from_sortable(text: str) -> int:
