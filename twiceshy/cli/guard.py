@@ -6,10 +6,6 @@ import typer
 
 from twiceshy.cli.common import AsJson, At, KnownAt, Limit, Session, note, open_memory, print_json, print_table, say
 from twiceshy.cli.recording import json_or_text
-from twiceshy.queries import guard
-from twiceshy.schemas.events import Success
-from twiceshy.schemas.sanitizing import to_entry
-from twiceshy.sdk.memory import moment
 
 # 1 and 2 already mean an error and bad usage.
 _BLOCKED = 3
@@ -28,14 +24,7 @@ def check(
 ) -> None:
     """Warn if a call is very likely to fail. Exits with 3 if a rule blocks it."""
     with open_memory() as memory:
-        if at or known_at:
-            call, now = to_entry(Success(tool, json_or_text(args), session=session))[0], moment(at, known_at)
-            assert isinstance(call, Success)
-            warning = memory.read(
-                lambda views: guard.check(views, call.tool, call.args, call.session, now), at, known_at
-            )
-        else:
-            warning = memory.check(tool, json_or_text(args), session=session)
+        warning = memory.check(tool, json_or_text(args), session=session, at=at, known_at=known_at)
     if as_json:
         print_json(warning)
     elif warning:

@@ -58,7 +58,8 @@ def hint(views: Views, signature: str, session: str | None) -> Hint:
     fix, kind = (None, None) if withheld else (mistake.fix_text, fix_kind(mistake))
     similar = None if fix or withheld else _similar(views, signature, mistake, session)
 
-    parts = [f"[twiceshy] seen {mistake.count}× across {mistake.session_count} session(s), sig={signature}"]
+    seen = f"{mistake.count}× across {mistake.session_count} session(s)"
+    parts = [f"[twiceshy] seen {seen if mistake.count else f'{mistake.drift_count}× as drift'}, sig={signature}"]
     if mistake.drift:
         parts.append(f"ENV_DRIFT: this worked here before {quoted(mistake.drift, 200)}")
     if mistake.state == "regressed":

@@ -22,10 +22,10 @@ from twiceshy.queries.served import showing
 from twiceshy.schemas import events
 from twiceshy.schemas.errors import InvalidInput, NotFound
 from twiceshy.schemas.events import Call, Event, Via
-from twiceshy.schemas.redaction import redact
+from twiceshy.schemas.redaction import redact, redact_json
 from twiceshy.schemas.sanitizing import safe_name, to_entry
 from twiceshy.schemas.storage import START
-from twiceshy.sdk.engine import Engine, Time, new_id, now, prepare
+from twiceshy.sdk.engine import Engine, Time, moment, new_id, now, prepare
 
 T = TypeVar("T")
 
@@ -179,11 +179,18 @@ class AgentCalls:
         fields = self._envelope(session, envelope)
         self.record(events.Refutation(claim, evidence, truth, confidence, named, anchor, **fields))
 
-    def check(self, tool: str, args: Any = None, *, session: str | None = None) -> guard.CallWarning | None:
+    def check(
+        self, tool: str, args: Any = None, *, session: str | None = None, at: Time = None, known_at: Time = None
+    ) -> guard.CallWarning | None:
         """A warning if this call is very likely to fail, or a blocking rule forbids it."""
         # The views know calls only as they were stored.
         call = to_entry(events.Success(tool, args, session=session or None))[0]
         assert isinstance(call, events.Success)
+        if at or known_at:
+            then = moment(at, known_at)
+            return self.engine.read(
+                lambda views: guard.check(views, call.tool, call.args, call.session, then), at, known_at
+            )
 
         def answer(views: Views) -> guard.CallWarning | None:
             found = guard.check(views, call.tool, call.args, call.session, now())
@@ -254,7 +261,7 @@ class AgentCalls:
 
     def snapshot(self, /, **own_facts: Any) -> dict[str, Any]:
         """Record this host's toolchain facts and the caller's own, such as devices and targets."""
-        facts = collect_facts() | own_facts
+        facts: dict[str, Any] = redact_json(collect_facts() | own_facts)
         self.record(events.Environment(facts, **self._envelope(None, {})))
         return facts
 

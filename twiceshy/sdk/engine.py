@@ -38,6 +38,12 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def moment(at: Time = None, known_at: Time = None) -> int:
+    """The time that a query takes for the present."""
+    present = now()
+    return min((parse_time(value, present) for value in (at, known_at) if value), default=present)
+
+
 def new_id() -> str:
     return os.urandom(10).hex()
 

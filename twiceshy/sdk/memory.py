@@ -22,20 +22,14 @@ from twiceshy.queries.grouping import Why, why
 from twiceshy.queries.learned import LearnedFixView, learned_fixes
 from twiceshy.queries.mistakes import find
 from twiceshy.schemas import events
-from twiceshy.schemas.dates import parse_time
 from twiceshy.schemas.errors import InvalidInput, NotFound
 from twiceshy.schemas.policy import Policy
 from twiceshy.schemas.sanitizing import safe_name, to_entry
 from twiceshy.sdk.agent_calls import AgentCalls
-from twiceshy.sdk.engine import Time, now, prepare
+from twiceshy.sdk.engine import Time, prepare
+from twiceshy.sdk.engine import moment as moment
 
 T = TypeVar("T")
-
-
-def moment(at: Time = None, known_at: Time = None) -> int:
-    """The time that a query takes for the present."""
-    present = now()
-    return min((parse_time(value, present) for value in (at, known_at) if value), default=present)
 
 
 class Memory(AgentCalls):
