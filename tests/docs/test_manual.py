@@ -1,0 +1,59 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from twiceshy.cli.main import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each([page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run_in_order_on_a_fresh_store(page, tmp_path):
+    script = tmp_path / "example.py"
+    script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+
+
+@each([page for page in PAGES if any("twiceshy " in block for block in blocks(page, "sh"))])
+def test_the_shell_examples_name_real_commands_and_options(page):
+    for line in "\n".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if found := re.search(r"(?:^|\| |^(?:[A-Z_]+=\S+ )+)twiceshy (.*)", line):
+            command = typer.main.get_command(app)
+            for word in shlex.split(found[1], comments=True):
+                if word in ("--", "|", ">", "&&"):
+                    break
+                if word.startswith("--"):
+                    known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+                    assert word.partition("=")[0] in known | {"--help"}, line
+                command = getattr(command, "commands", {}).get(word, command)
+            assert command.name or "--help" in line, line
+
+
+@each(PAGES)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if heading:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
