@@ -62,8 +62,15 @@ def gather_grouping(
             with suppress(InvalidInput):
                 event = read_event(raw)
                 fact = Fact(position, dated(position, event), event)
-                if isinstance(event, Decision) and (keep is None or keep(fact)):
-                    decisions.setdefault(batch.decision_id(fact), event)
+                if not isinstance(event, Decision) or (keep and not keep(fact)):
+                    continue
+                if isinstance(event, Forgotten):
+                    if (known or after != START) and batch.decision_id(fact) not in known:
+                        # The log has changed before this point, so the known decisions may no longer be its own.
+                        return gather_grouping(log, {}, START, until, keep)
+                    # Every client loads the grouping, and only needs to know that the tombstone was met.
+                    event = Forgotten({})
+                decisions.setdefault(batch.decision_id(fact), event)
     return regroup(decisions, lambda position: event_at(log, position))
 
 

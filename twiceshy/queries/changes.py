@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from twiceshy.projections.mistakes import BY_COUNT, MISTAKES, State
 from twiceshy.projections.tables import SEP
@@ -94,7 +95,7 @@ def changed(old: Standing, new: Standing, start: int, end: int) -> Changed:
         was, now = (side.pairs[key][1] if key in side.pairs else None for side in (old, new))
         if was != now:
             pairs.append(PairChange(key, source, was, now))
-    old_policy, new_policy = to_builtins(old.head.policy), to_builtins(new.head.policy)
+    old_policy, new_policy = asdict(old.head.policy), asdict(new.head.policy)
     return Changed(
         start=to_datetime(start),
         end=to_datetime(end),

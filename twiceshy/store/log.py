@@ -1,13 +1,16 @@
-"""A namespace's stream: the only truth."""
+"""A namespace's log, the only truth: its stream, and before that its archive."""
 
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from twiceshy.schemas.errors import HistoryIncomplete
+from twiceshy.schemas.errors import HistoryIncomplete, StoreUnavailable
 from twiceshy.schemas.storage import START, Entry, event_bytes
 from twiceshy.schemas.times import order
+from twiceshy.store.archive import Catalog, Piece, load_catalog
 from twiceshy.store.keys import Keys
 from twiceshy.store.link import Command, Link
+from twiceshy.store.records import Record, StreamReader
 
 _MAX_BATCH = 2000
 _BATCH_BYTES = 1 << 20
@@ -18,6 +21,7 @@ class Log:
         self.link = link
         self.keys = keys
         self._batch = 200
+        self._open_piece: tuple[Piece, list[Entry]] | None = None
 
     def appending(self, entries: Sequence[bytes]) -> list[Command]:
         return [("XADD", self.keys.events, "*", "event", entry) for entry in entries]
@@ -31,11 +35,14 @@ class Log:
 
     def read(self, after: str) -> list[Entry]:
         """The next entries after a position; none at the end of the log. Refuses to skip over trimmed history."""
-        entries = self.range(after, self._batch + 1)
-        if entries and entries[0][0] == after:
-            del entries[0]
-        elif after == START or not entries or order(self.range(START, 1)[0][0]) > order(after):
-            entries = self._read_before_stream(after) or entries
+        # Within the archive, asking the stream first would fetch a batch only to throw it away.
+        entries = self._read_archive(after)[1] if self._open_piece else []
+        if not entries:
+            entries = self.range(after, self._batch + 1)
+            if entries and entries[0][0] == after:
+                del entries[0]
+            elif after == START or not entries or order(self.range(START, 1)[0][0]) > order(after):
+                entries = self._read_before_stream(after) or entries
         if entries:
             # Batches of about the same size in bytes bound both memory and the time that a commit blocks the server.
             average = sum(len(raw) for _, raw in entries) // len(entries)
@@ -44,7 +51,44 @@ class Log:
 
     def get(self, position: str) -> bytes | None:
         entries = self.range(position, 1, position) if max(order(position)) < 1 << 64 else []
-        return entries[0][1] if entries else None
+        if not entries:
+            entries = self._archived(lambda catalog: catalog.piece_at(position))[1]
+            entries = entries[bisect_left(entries, order(position), key=_place) :][:1]
+        return entries[0][1] if entries and _place(entries[0]) == order(position) else None
+
+    def records(self, on_damage: Callable[[HistoryIncomplete], None] | None = None) -> Iterator[Record]:
+        """All of history up to now, whole entries. Given `on_damage`, it yields whatever is left instead of raising."""
+        began, tail = self.catalog(), self.tail()
+        if on_damage is None:
+            self._require_complete(began)
+        stream = StreamReader(self.link, self.keys.events)
+        while True:
+            after, batch = stream.after, stream.read(tail)
+            # Asked after the read, the catalog has whatever was archived before it.
+            catalog = self.catalog()
+            if catalog.revision != began.revision:
+                raise StoreUnavailable("A forget or restore changed the history while it was read. Run this again.")
+            if on_damage is None:
+                catalog.require_counts()
+            if piece := catalog.piece_after(after):
+                stream.after = piece.last
+                try:
+                    yield from (record for record in catalog.read(piece) if order(record.position) > order(after))
+                except HistoryIncomplete as error:
+                    if on_damage is None:
+                        raise
+                    on_damage(error)
+            elif batch:
+                yield from batch
+            else:
+                return
+
+    def catalog(self) -> Catalog:
+        return load_catalog(self.link, self.keys)
+
+    def require_complete(self) -> None:
+        """Raise if entries were trimmed or an archive file is absent. It reads no file."""
+        self._require_complete(self.catalog())
 
     def range(self, first: str, count: int, last: str = "+") -> list[Entry]:
         """Entries of the stream itself, with no check for gaps."""
@@ -65,17 +109,51 @@ class Log:
             info = client.xinfo_stream(self.keys.events)
         return info["entries-added"], info["length"]
 
+    def _require_complete(self, catalog: Catalog) -> None:
+        catalog.require_counts()
+        try:
+            catalog.require_files()
+        except HistoryIncomplete:
+            # A forget deletes the files that it has replaced.
+            if (present := self.catalog()).revision == catalog.revision:
+                raise
+            self._require_complete(present)
+
     def _read_before_stream(self, after: str) -> list[Entry]:
         """What follows a position that the stream does not hold. Nothing, if the stream's first entry does."""
-        added, present = self.counts()
-        if after != START:
+        catalog, entries = self._read_archive(after)
+        if after == START:
+            self._require_complete(catalog)
+        catalog.require_counts()
+        if not entries and after != catalog.end:
             raise HistoryIncomplete(
                 f"The views of {self.keys.namespace!r} stand at entry {after}, which is no longer in its stream. "
-                "Restore the stream from a backup, or run `twiceshy replay --rebuild` to go on without it."
+                "Run `twiceshy restore` with a backup, or `twiceshy replay --rebuild` to go on without it."
             )
-        if added > present:
-            raise HistoryIncomplete(
-                f"{added - present:,} entries were trimmed from the stream of {self.keys.namespace!r}. "
-                "Restore them from a backup."
-            )
-        return []
+        return entries
+
+    def _read_archive(self, after: str) -> tuple[Catalog, list[Entry]]:
+        catalog, entries = self._archived(lambda catalog: catalog.piece_after(after))
+        first = bisect_right(entries, order(after), key=_place)
+        # With entries missing, reading goes the long way round, which says so.
+        return catalog, [] if catalog.missing else entries[first : first + self._batch]
+
+    def _archived(self, choose: Callable[[Catalog], Piece | None]) -> tuple[Catalog, list[Entry]]:
+        """The entries of one piece. The catalog is asked each time, since a kept piece may have been purged since."""
+        while True:
+            catalog, opened = self.catalog(), self._open_piece
+            piece = choose(catalog)
+            if piece is None:
+                self._open_piece = None
+                return catalog, []
+            if opened and opened[0] == piece:
+                return catalog, opened[1]
+            try:
+                self._open_piece = piece, [(record.position, record.event) for record in catalog.read(piece)]
+            except HistoryIncomplete:
+                if choose(self.catalog()) == piece:
+                    raise
+
+
+def _place(entry: Entry) -> tuple[int, int]:
+    return order(entry[0])

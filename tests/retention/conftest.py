@@ -1,0 +1,1 @@
+from tests.retention.stores import small_pieces, store  # noqa: F401

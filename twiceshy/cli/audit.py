@@ -1,0 +1,244 @@
+"""Commands that show what stands behind an answer, and that the history is as it was."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twiceshy.cli.common import (
+    AsJson,
+    At,
+    KnownAt,
+    Limit,
+    note,
+    open_memory,
+    print_json,
+    print_table,
+    progress,
+    say,
+    when,
+)
+from twiceshy.queries.changes import MistakeState
+from twiceshy.queries.rules import RuleView
+from twiceshy.schemas import events
+from twiceshy.schemas.codec import decode_event
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.limits import MAX_RECORD_BYTES
+from twiceshy.schemas.text import args_text, one_line
+
+app = typer.Typer()
+letters = typer.Typer()
+app.add_typer(letters, name="dead-letters")
+
+Position = Annotated[str, typer.Argument(metavar="POSITION", help="As `twiceshy dead-letters` lists it.")]
+
+_GIST_FIELDS = ("fix", "error", "message", "claim", "root_cause", "chosen", "text", "action", "args", "signature")
+_POSITIONS_SHOWN = 20
+
+
+@app.command()
+def audit(
+    name: Annotated[str, typer.Argument(metavar="SIG|PATTERN|PAIR", help="A signature, a rule's pattern or a pair.")],
+    limit: Limit = 0,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """The events behind a mistake, a rule or a preference pair."""
+    from twiceshy.operations.audit import audit
+
+    with open_memory() as memory:
+        found = audit(memory, name, limit, at, known_at)
+    if as_json:
+        print_json(found)
+        return
+    some = f"The latest {len(found.events):,} of " if len(found.events) < found.total else ""
+    say(f"{some}{found.total:,} event(s) behind the {found.kind} {found.name}\n")
+    rows = ((one.position, one.at, ", ".join(one.roles), one.event.session, _gist(one.event)) for one in found.events)
+    print_table(("Position", "When", "Role", "Session", "What"), rows)
+
+
+@app.command()
+def told(
+    session: Annotated[str, typer.Argument(metavar="SESSION")],
+    limit: Limit = 0,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """The fixes and rules that a session was served, and when."""
+    from twiceshy.operations.audit import told
+
+    with open_memory() as memory:
+        tellings = told(memory, session, limit, at, known_at)
+    if as_json:
+        print_json(tellings)
+        return
+    rows = (
+        (f"{one.at:%Y-%m-%d %H:%M:%S}", one.via, kind, name, text)
+        for one in tellings
+        for kind, texts in (("fix", one.fixes), ("rule", one.rules))
+        for name, text in texts.items()
+    )
+    print_table(("When", "In a", "Kind", "Of", "Text"), rows, empty="That session was served no fix or rule.")
+
+
+@app.command()
+def changes(
+    start: Annotated[str, typer.Argument(metavar="FROM", help="A time, such as 2026-04-19 or '3 days ago'.")],
+    end: Annotated[str, typer.Argument(metavar="[TO]")] = "now",
+    by_arrival: Annotated[
+        bool, typer.Option("--by-arrival", help="Go by when events arrived, not their dates.")
+    ] = False,
+    as_json: AsJson = False,
+    at: At = None,
+    known_at: KnownAt = None,
+) -> None:
+    """What changed between two times: mistakes, fixes, rules, pairs and policy."""
+    from twiceshy.operations.audit import changes
+
+    with open_memory() as memory:
+        found = changes(memory, start, end, at, known_at, by_arrival=by_arrival)
+    if as_json:
+        print_json(found)
+        return
+    resets = f" and {found.resets:,} reset(s)" if found.resets else ""
+    say(f"{found.events:,} event(s){resets} from {when(found.start)} to {when(found.end)} UTC\n")
+    rows = [
+        *((f"[{m.signature}] {m.tool}: {m.error}", _state(m.before), _state(m.after)) for m in found.mistakes),
+        *((f"rule {rule.pattern}", _rule(rule.before), _rule(rule.after)) for rule in found.rules),
+        *((f"{pair.source} pair {pair.id}", pair.before, pair.after) for pair in found.pairs),
+        *((f"policy {one.setting}", str(one.before), str(one.after)) for one in found.policy),
+    ]
+    print_table(("What", "Before", "After"), ([cell or "-" for cell in row] for row in rows), empty="Nothing changed.")
+
+
+@app.command()
+def digest(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also save each entry's hash.")
+    ] = None,
+    check: Annotated[
+        str | None, typer.Option(metavar="FILE|DIGEST", help="Compare the history with a saved digest.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a digest of the history to keep elsewhere, or check the history against one."""
+    from twiceshy.operations.digest import digest
+
+    if check is not None:
+        if output:
+            raise InvalidInput("Give --output to make a digest, or --check to check one, but not both.")
+        _check_digest(check, as_json)
+        return
+    with open_memory(catch_up=False) as memory, progress("Hashing", memory.engine.log.counts()[0]) as advance:
+        made = digest(memory, output, overwrite=force, progress=advance)
+    if as_json:
+        print_json(made)
+        return
+    say(made.digest)
+    note(f"It covers {made.entries:,} entries. Keep {output or 'it'} where the store's users cannot change it.")
+
+
+def _check_digest(saved: str, as_json: bool) -> None:
+    from twiceshy.operations.digest import check_digest
+
+    with open_memory(catch_up=False) as memory, progress("Hashing", memory.engine.log.counts()[0]) as advance:
+        found = check_digest(memory, saved, advance)
+    if as_json:
+        print_json(found)
+    elif found.ok:
+        forgotten = f", but for {len(found.forgotten):,} that were forgotten" if found.forgotten else ""
+        say(f"All {found.entries:,} entries are as they were{forgotten}. {found.newer:,} came later.")
+    else:
+        say("The history does not match the digest.")
+        for name, positions in (("altered", found.altered), ("removed", found.removed), ("inserted", found.inserted)):
+            if positions:
+                more = ", ... (--json lists them all)" if len(positions) > _POSITIONS_SHOWN else ""
+                say(f"{len(positions):,} {name}: {', '.join(positions[:_POSITIONS_SHOWN])}{more}")
+        for problem in found.problems[:_POSITIONS_SHOWN]:
+            say(problem)
+        if not (found.altered or found.removed or found.inserted or found.problems):
+            say("Only a digest's file, from --output, can say which entries differ.")
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@letters.callback(invoke_without_command=True)
+def dead_letters(
+    context: typer.Context, limit: Limit = 0, as_json: AsJson = False, at: At = None, known_at: KnownAt = None
+) -> None:
+    """List the entries that could not be applied, and retry or dismiss them."""
+    if context.invoked_subcommand is None:
+        list_letters(limit, as_json, at, known_at)
+
+
+@letters.command("list")
+def list_letters(limit: Limit = 0, as_json: AsJson = False, at: At = None, known_at: KnownAt = None) -> None:
+    """Those that still wait, oldest first."""
+    with open_memory() as memory:
+        found = memory.dead_letters(limit, at, known_at)
+    if as_json:
+        print_json(found)
+        return
+    rows = ((one.position, one.at, one.reason, one_line(one.entry, 200)) for one in found)
+    print_table(("Position", "Arrived", "Reason", "Entry"), rows, empty="No dead letters wait.")
+
+
+@letters.command()
+def retry(
+    position: Annotated[str | None, typer.Argument(metavar="[POSITION]", help="One dead letter.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every dead letter that waits.")] = False,
+    corrected: Annotated[
+        typer.FileBinaryRead | None,
+        typer.Option("--with", metavar="FILE", help="A corrected event to send instead; - is standard input."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send dead letters again, with their original times. One that would fail again keeps waiting."""
+    from twiceshy.operations.retry import Retry, retry, retry_all
+
+    if everything == bool(position) or (everything and corrected):
+        raise InvalidInput("Name one dead letter by its position, or give --all without --with.")
+    event = decode_event(corrected.read(MAX_RECORD_BYTES + 1)) if corrected else None
+    with open_memory() as memory:
+        if position:
+            retry(memory, position, event)
+        results = [Retry(position)] if position else retry_all(memory)
+    problems = [result.problem for result in results if result.problem]
+    if as_json:
+        print_json(results)
+    else:
+        for problem in problems:
+            note(problem)
+        say(f"Retried {len(results) - len(problems):,} of {len(results):,} dead letter(s).")
+    raise typer.Exit(1 if problems else 0)
+
+
+@letters.command()
+def dismiss(position: Position) -> None:
+    """Take a dead letter off the list. Its entry stays in the log."""
+    from twiceshy.operations.retry import dismiss
+
+    with open_memory() as memory:
+        dismiss(memory, position)
+    say(f"Dismissed {position}.")
+
+
+def _gist(event: events.Event) -> str:
+    text = next((args_text(value) for name in _GIST_FIELDS if (value := getattr(event, name, None))), "")
+    return one_line(f"{event.__struct_config__.tag}: {text}", 160)
+
+
+def _state(state: MistakeState | None) -> str | None:
+    if state is None:
+        return None
+    drift = f" +{state.drift_count:,} drift" if state.drift_count else ""
+    return f"×{state.count:,}{drift} {state.state}{f', fix: {one_line(state.fix, 80)}' if state.fix else ''}"
+
+
+def _rule(rule: RuleView | None) -> str | None:
+    if rule is None:
+        return None
+    marks = "retired: " if rule.retired else "blocking: " if rule.blocking else ""
+    return marks + one_line(rule.advice or "waits for a better text", 80)

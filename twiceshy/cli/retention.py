@@ -1,0 +1,200 @@
+"""Commands that save, move and purge history."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from twiceshy.cli.common import AsJson, Yes, confirm, note, open_memory, print_json, progress, say
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.limits import MAX_TEXT_BYTES
+
+if TYPE_CHECKING:
+    from twiceshy.operations.forgetting import Purge
+    from twiceshy.operations.unwanted import Unwanted
+
+app = typer.Typer()
+
+_DEFAULT_AGE = "30 days ago"
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it, such as history.jsonl.gz.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save the namespace's whole history, archive included, to one file."""
+    from twiceshy.operations.backup import backup
+
+    with open_memory(catch_up=False) as memory, progress("Saving", memory.engine.log.counts()[0]) as advance:
+        saved = backup(memory, file, overwrite=force, progress=advance)
+    if as_json:
+        print_json(saved)
+    else:
+        say(f"Saved {saved.entries:,} entries of {memory.namespace!r} to {file}, and read them back.")
+
+
+@app.command()
+def restore(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="A backup, or an archive's files.")],
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Go on although the namespace shares no entry with the backup.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put back the entries that the namespace lacks, with their ids, and rebuild the views."""
+    from twiceshy.operations.backup import restore
+
+    with open_memory(catch_up=False) as memory, progress("Restoring", None) as advance:
+        done = restore(memory, *files, merge=merge, progress=advance)
+    if as_json:
+        print_json(done)
+    else:
+        there = f"; {done.entries - done.restored:,} were there already" if done.restored < done.entries else ""
+        say(f"Restored {done.restored:,} entries to {memory.namespace!r}{there}.")
+
+
+@app.command()
+def archive(
+    before: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help=f"Move what arrived before then. Without this or --keep: {_DEFAULT_AGE}."),
+    ] = None,
+    keep: Annotated[int | None, typer.Option(min=0, metavar="N", help="Leave the newest N entries.")] = None,
+    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Instead of TWICESHY_ARCHIVE.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move old entries from the server's memory to compressed files. Replays still read them."""
+    from twiceshy.operations.archiving import archive
+
+    before = before or (_DEFAULT_AGE if keep is None else "now")
+    with open_memory(catch_up=False) as memory, progress("Archiving", None) as advance:
+        done = archive(memory, before, keep or 0, to, advance)
+    if as_json:
+        print_json(done)
+        return
+    say(f"Moved {done.moved:,} entries." if done.moved else f"Nothing that arrived before {before!r} can be moved.")
+    files = f", and {done.archived:,} in {done.files:,} file(s) in {done.folder}" if done.files else ""
+    say(f"{done.in_stream:,} are in the stream{files}.")
+
+
+@app.command("accept-loss")
+def accept_loss(yes: Yes = False, as_json: AsJson = False) -> None:
+    """Go on without entries that were trimmed, or whose archive files are lost. Prefer `restore`."""
+    from twiceshy.operations.archiving import accept_loss, find_loss
+
+    with open_memory(catch_up=False) as memory:
+        if loss := find_loss(memory):
+            if loss.unreadable:
+                note(f"The archive was looked for in {memory.engine.log.catalog().folder()}.")
+            confirm(f"Give up {loss}, and all that the views of {memory.namespace!r} learned from them?", yes)
+            with progress("Rebuilding", None) as advance:
+                loss = accept_loss(memory, advance)
+    if as_json:
+        print_json(loss)
+    else:
+        say(f"Gave up {loss}, and rebuilt the views." if loss else "No entry is known to be missing.")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def forget(
+    context: typer.Context,
+    secret: Annotated[
+        bool, typer.Option("--secret", help="Entries that hold a secret, read from a prompt or standard input.")
+    ] = False,
+    secret_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, read from a file.")] = None,
+    session: Annotated[str | None, typer.Option(metavar="NAME", help="All entries of a session.")] = None,
+    entry: Annotated[list[str] | None, typer.Option(metavar="POSITION", help="One entry; may be repeated.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Kept in the tombstone.")] = None,
+    everywhere: Annotated[bool, typer.Option("--all-namespaces", help="In every namespace of the store.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be purged.")] = False,
+    finish: Annotated[bool, typer.Option("--finish", help="Only finish a run that was cut short.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Purge a leaked secret or a session from the log, the views and the server's files, for good."""
+    from twiceshy.operations.forgetting import forget
+    from twiceshy.operations.unwanted import Unwanted
+
+    # Taken here, since the parser's own complaint would print it.
+    if context.args:
+        raise InvalidInput(
+            "`forget` takes only the options that --help lists, and never a secret, which the shell's history would "
+            "keep. Give --secret alone, and type it or pipe it in."
+        )
+    if finish == bool(secret or secret_file or session or entry) or (entry and everywhere):
+        raise InvalidInput(
+            "Say what to forget: --secret, --secret-file, --session or, in one namespace, --entry. "
+            "Or give --finish alone."
+        )
+    text = _read_secret(secret_file) if secret or secret_file else None
+    unwanted = Unwanted(secret=text, session=session, positions=entry or ())
+
+    asks = not (yes or finish)
+    previews = _previews(unwanted, everywhere) if dry_run or asks or everywhere else None
+    if previews is not None and dry_run:
+        _report(previews, "Would purge", everywhere, as_json)
+        return
+    if previews and asks and any(preview.positions for preview in previews):
+        for preview in previews:
+            note(_summary("This purges", preview))
+        if secret and not secret_file and not sys.stdin.isatty():
+            raise InvalidInput("Standard input held the secret, so nothing can be asked. Pass --yes to go on.")
+        confirm("It cannot be undone. Go on?", yes)
+    purges = []
+    for namespace in [preview.namespace for preview in previews] if previews else [None]:
+        with open_memory(catch_up=False, namespace=namespace) as memory, progress("Purging", None) as advance:
+            purges.append(forget(memory, unwanted, reason, advance))
+    _report(purges, "Purged", everywhere, as_json)
+    raise typer.Exit(1 if any(purge.remaining for purge in purges) else 0)
+
+
+def _read_secret(file: Path | None) -> bytes:
+    if file:
+        with file.open("rb") as opened:
+            return opened.read(MAX_TEXT_BYTES + 3).strip()
+    if sys.stdin.isatty():
+        return str(typer.prompt("The secret (not shown)", hide_input=True, err=True)).strip().encode()
+    return sys.stdin.buffer.read(MAX_TEXT_BYTES + 3).strip()
+
+
+def _previews(unwanted: "Unwanted", everywhere: bool) -> list["Purge"]:
+    """Of all namespaces, only those with something to purge or to finish."""
+    from twiceshy.operations.forgetting import preview_forget
+    from twiceshy.store.leases import namespaces
+    from twiceshy.store.spool import spooled_namespaces
+
+    with open_memory(catch_up=False) as memory:
+        engine = memory.engine
+        names = sorted({*namespaces(engine.link), *spooled_namespaces(engine.address)}) if everywhere else [None]
+    previews = []
+    for name in names:
+        with open_memory(catch_up=False, namespace=name) as memory, progress("Searching", None) as advance:
+            preview = preview_forget(memory, unwanted, advance)
+            if preview.positions or not everywhere or memory.engine.log.catalog().unfinished:
+                previews.append(preview)
+    return previews
+
+
+def _report(purges: list["Purge"], verb: str, everywhere: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(purges if everywhere else purges[0])
+        return
+    for purge in purges:
+        say(_summary(verb, purge))
+    if not purges:
+        say("No entry of any namespace matches.")
+    for problem in dict.fromkeys(problem for purge in purges for problem in purge.remaining):
+        note(f"Not done: {problem}")
+    if verb == "Purged" and any(purge.positions for purge in purges):
+        note("Older backups, exports and the agents' own transcripts still hold them. Revoke a leaked secret anyway.")
+
+
+def _summary(verb: str, purge: "Purge") -> str:
+    spooled = f" Deleted {purge.spooled_files:,} spooled file(s)." if purge.spooled_files else ""
+    if not purge.positions:
+        return f"No entry of {purge.namespace!r} is left to purge.{spooled}"
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in purge.by_type.items())
+    return f"{verb} {len(purge.positions):,} entries of {purge.namespace!r} ({kinds}).{spooled}"

@@ -1,0 +1,168 @@
+"""Saving a namespace's whole history to a file, and putting it back with the same entry ids."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, pairwise, takewhile
+from pathlib import Path
+
+from msgspec import Struct
+
+from twiceshy.consumers.replay import Progress
+from twiceshy.operations.archiving import open_folder, unreadable_pieces, write_pieces
+from twiceshy.operations.saving import check_target, counted
+from twiceshy.operations.tombstones import hashes_in
+from twiceshy.schemas.errors import HistoryIncomplete, InvalidInput
+from twiceshy.schemas.events import Forgotten
+from twiceshy.schemas.storage import START
+from twiceshy.schemas.times import order
+from twiceshy.sdk.engine import prepare
+from twiceshy.sdk.memory import Memory
+from twiceshy.store.archive import Catalog, Piece
+from twiceshy.store.history_files import read_header, read_records, write_records
+from twiceshy.store.records import Record, StreamReader, side_by_side
+from twiceshy.store.upkeep import Fields, Upkeep, listed
+
+
+class BackedUp(Struct, frozen=True):
+    file: str
+    entries: int
+    last: str
+
+
+class Restored(Struct, frozen=True):
+    """Of the backup's `entries`, the namespace lacked `restored`."""
+
+    entries: int
+    restored: int
+
+
+def backup(memory: Memory, path: Path, *, overwrite: bool = False, progress: Progress | None = None) -> BackedUp:
+    """Archived entries too, so that the file stands alone. Appends may go on meanwhile."""
+    check_target(memory, path, overwrite)
+    written = write_records(path, memory.namespace, START, counted(memory.engine.log.records(), progress))
+    return BackedUp(str(path), written.entries, written.last)
+
+
+def restore(memory: Memory, *paths: Path, merge: bool = False, progress: Progress | None = None) -> Restored:
+    """Add the entries that the namespace lacks, from a backup or from archive files. Nothing is overwritten.
+
+    Without `merge`, the namespace must be empty or share an entry with the backup.
+    """
+    saved, log = _Saved(paths), memory.engine.log
+    with Upkeep(log).held() as upkeep:
+        catalog = log.catalog()
+        unreadable = unreadable_pieces(catalog)
+        readable = (catalog.read(piece) for piece in catalog.pieces if piece not in unreadable)
+        lacking = saved.compare(chain(*readable, StreamReader(log.link, log.keys.events)), memory.namespace, merge)
+        if lacking:
+            _put_back(upkeep, saved, unreadable)
+        try:
+            memory.rebuild(progress)
+        except HistoryIncomplete as error:
+            raise HistoryIncomplete(f"The backup is restored, but it does not fill every gap. {error}") from None
+    return Restored(saved.entries, lacking)
+
+
+class _Saved:
+    """Files that were read to their ends, and found sound, before anything is written."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        afters = {path: read_header(path, "twiceshy-history").after for path in paths}
+        self._paths = sorted(afters, key=lambda path: order(afters[path]))
+        self.after = min(afters.values(), key=order, default=START)
+        self.entries, self.last = 0, self.after
+        self.goes_before_others = False
+        self._purged: dict[str, str] = {}
+        for path in self._paths:
+            if afters[path] != self.last:
+                raise InvalidInput(
+                    f"{path} goes on from entry {afters[path]}, but the files before it end at {self.last}. "
+                    "Give one backup, or archive files that follow each other."
+                )
+            for record in read_records(path):
+                self.entries, self.last = self.entries + 1, record.position
+                self._purged |= hashes_in(record)
+        if not self.entries:
+            raise InvalidInput("There is no entry to restore. Give a file that `twiceshy backup` wrote.")
+
+    def records(self) -> Iterator[Record]:
+        """What was forgotten since the backup stays forgotten, as far as a tombstone says so."""
+        for record in chain.from_iterable(map(read_records, self._paths)):
+            is_forgotten = record.position in self._purged and self._purged[record.position] == record.hash
+            yield record.purged() if is_forgotten else record
+
+    def covers(self, piece: Piece) -> bool:
+        return order(self.after) <= order(piece.after) and order(piece.last) <= order(self.last)
+
+    def compare(self, held: Iterable[Record], namespace: str, merge: bool) -> int:
+        """How many entries the namespace lacks. Raises if it holds another history."""
+        lacking = shared = others = 0
+        for position, ours, theirs in _paired(self.records(), held):
+            if theirs is None:
+                lacking += 1
+                continue
+            self._purged |= hashes_in(theirs)
+            self.goes_before_others = lacking > 0
+            if ours and ours.hash == theirs.hash:
+                shared += 1
+            elif order(self.after) < order(position) <= order(self.last):
+                raise InvalidInput(
+                    f"{namespace!r} holds another history: its entry {position} "
+                    f"{'differs from that in' if ours else 'is not in'} the backup. Nothing was written. "
+                    "Restore into an empty namespace, with --namespace."
+                )
+            else:
+                others += 1
+        if others and not shared and not merge:
+            raise InvalidInput(
+                f"{namespace!r} holds {others:,} entries, and none of them is in the backup. Nothing was written. "
+                "Restore into an empty namespace or, if both are parts of one history, pass --merge."
+            )
+        return lacking
+
+
+def _put_back(upkeep: Upkeep, saved: _Saved, unreadable: list[Piece]) -> None:
+    catalog = upkeep.log.catalog()
+    old, new = _mend_archive(upkeep, saved, catalog, unreadable)
+    grown = sum(piece.entries for piece in new) - sum(piece.entries for piece in old)
+    # One iterator for all calls: the first takes all of it, and later ones bring only what arrived meanwhile.
+    unarchived = dropwhile(lambda record: order(record.position) <= order(catalog.end), saved.records())
+
+    def united(stream: Iterable[Record]) -> Iterator[Record]:
+        nonlocal grown
+        for _, ours, theirs in _paired(unarchived, stream):
+            grown += theirs is None
+            yield from filter(None, [theirs or ours])
+
+    def closing() -> tuple[Fields, Sequence[bytes], int]:
+        fields = {**{piece.field: "" for piece in old}, **listed(new), "revision": catalog.revision + 1}
+        # Entries that fill a gap were counted when they were first appended.
+        uncounted = max(0, grown - catalog.missing)
+        # The views may have passed the place where these go. Whoever folds a tombstone rebuilds them.
+        tombstone = Forgotten({}, reason=f"restored {grown:,} earlier entries")
+        return fields, [prepare(tombstone)[1]] if uncounted and saved.goes_before_others else [], uncounted
+
+    upkeep.mark_notified(saved.last)
+    upkeep.rewrite(upkeep.log.keys.events, united, closing)
+
+
+def _mend_archive(
+    upkeep: Upkeep, saved: _Saved, catalog: Catalog, unreadable: list[Piece]
+) -> tuple[list[Piece], list[Piece]]:
+    """Write again the pieces that are lost, and those that were given up. Gives the old pieces and the new."""
+    old = [piece for piece in unreadable if saved.covers(piece)]
+    kept = [piece for piece in catalog.pieces if piece not in old]
+    edges = [START, *(edge for piece in kept for edge in (piece.after, piece.last)), catalog.end]
+    gaps = [(after, last) for after, last in list(pairwise(edges))[::2] if after != last]
+    new: list[Piece] = []
+    for after, last in gaps:
+        new += write_pieces(open_folder(upkeep), after, _between(saved.records(), after, last))
+    return old, new
+
+
+def _between(records: Iterable[Record], after: str, last: str) -> Iterator[Record]:
+    later = dropwhile(lambda record: order(record.position) <= order(after), records)
+    return takewhile(lambda record: order(record.position) <= order(last), later)
+
+
+def _paired(ours: Iterable[Record], theirs: Iterable[Record]) -> Iterator[tuple[str, Record | None, Record | None]]:
+    return side_by_side(((one.position, one) for one in ours), ((one.position, one) for one in theirs))

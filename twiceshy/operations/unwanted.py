@@ -1,0 +1,93 @@
+"""Recognising what is to be forgotten, in entries and in files."""
+
+import json
+import re
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from twiceshy.schemas.errors import InvalidInput
+from twiceshy.schemas.limits import MAX_TEXT_BYTES
+from twiceshy.schemas.sanitizing import safe_name
+from twiceshy.schemas.text import one_line
+from twiceshy.store.records import Record
+
+MIN_SECRET_BYTES = 6
+
+_ESCAPES = re.compile(rb'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_NEEDS_ESCAPE = re.compile(rb'["\\/\x00-\x1f]')
+# Arguments are often JSON within JSON, and each level doubles the backslashes.
+_MAX_NESTING = 4
+
+
+class _Names(Struct):
+    id: object = None
+    session: object = None
+
+
+_DECODE_NAMES = msgspec.json.Decoder(_Names).decode
+
+
+class Unwanted:
+    """The entries that hold a secret, belong to a session, or are at given positions. It never prints the secret."""
+
+    def __init__(
+        self, *, secret: str | bytes | None = None, session: str | None = None, positions: Iterable[str] = ()
+    ) -> None:
+        self._secret = secret.encode(errors="surrogateescape") if isinstance(secret, str) else secret
+        self._positions = frozenset(positions)
+        self._sessions = {session, safe_name(session)} if session else set()
+        names = b"|".join(re.escape(json.dumps(name).encode()) for name in self._sessions)
+        self._named_session = re.compile(rb'"session(?:_id)?"\s*:\s*(?:%s)' % names) if names else None
+        if self._secret is not None and not MIN_SECRET_BYTES <= len(self._secret.strip()) <= MAX_TEXT_BYTES:
+            raise InvalidInput(
+                f"A secret must have {MIN_SECRET_BYTES} to {MAX_TEXT_BYTES:,} bytes. "
+                "Give a short one with some of the text around it, and of a long one a part."
+            )
+        for position in self._positions:
+            if not re.fullmatch(r"[0-9]+-[0-9]+", position):
+                raise InvalidInput(f"{one_line(position, 60)!r} is not an entry's position, such as 1767225600000-0.")
+
+    def matches(self, record: Record) -> bool:
+        if record.is_purged:
+            return False
+        if record.position in self._positions or any(map(self.has_secret, record.fields)):
+            return True
+        if not self._sessions:
+            return False
+        names = _names(record)
+        if names is None:
+            return self.is_in(record.event)
+        return isinstance(names.session, str) and (
+            names.session in self._sessions or safe_name(names.session) in self._sessions
+        )
+
+    def is_in(self, data: bytes) -> bool:
+        """For what is not one whole event: a torn entry, or a spooled file."""
+        return self.has_secret(data) or bool(self._named_session and self._named_session.search(data))
+
+    def has_secret(self, data: bytes) -> bool:
+        """As it is, or as JSON spells it."""
+        if self._secret is None:
+            return False
+        for _ in range(_MAX_NESTING):
+            if self._secret in data:
+                return True
+            if not (b"\\u" in data or (b"\\" in data and _NEEDS_ESCAPE.search(self._secret))):
+                return False
+            data = _ESCAPES.sub(lambda found: json.loads(b'"%s"' % found[0]).encode(errors="surrogatepass"), data)
+        return self._secret in data
+
+
+def id_of(record: Record) -> str | None:
+    """The id as the fold knows it."""
+    names = _names(record)
+    return safe_name(names.id) if names and names.id and isinstance(names.id, str) else None
+
+
+def _names(record: Record) -> _Names | None:
+    try:
+        return _DECODE_NAMES(record.event)
+    except (ValueError, RecursionError):
+        return None
