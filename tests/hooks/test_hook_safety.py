@@ -124,6 +124,14 @@ def test_a_server_that_cannot_start_is_not_tried_by_every_hook(monkeypatch):
     assert [Hooks().failed("nmpa", NOT_FOUND) for _ in range(3)] == [{}] * 3
     assert Path(Places().file("serve.log")).read_text().count("is not in a known form") == 1
     assert len(Places().spooled()) == 3
+    assert Places().file("serve.log") in Hooks().start()["systemMessage"]
+
+
+def test_nor_is_one_that_gives_up_on_its_store(monkeypatch):
+    with RedisServer(maxmemory="64mb", maxmemory_policy="allkeys-lru") as evicting:
+        monkeypatch.setenv("TWICESHY_URL", evicting.url)
+        eventually(lambda: "systemMessage" in Hooks().start(), 90)
+    assert Path(Places().file("serve.log")).read_text().count("will not start") == 1
 
 
 def test_the_spool_holds_no_secret_and_a_command_delivers_it(no_server_can_start, twiceshy_home):

@@ -193,3 +193,13 @@ def test_a_wrong_value_anywhere_gives_only_valid_events(tmp_path, records, wrong
     holder[key] = wrong
     imported = read(tmp_path, jsonl(records))
     assert all(decode_event(encode_event(event)) == event for event in imported.events)
+
+
+def test_an_id_that_a_data_frame_made_a_float_is_the_same_id(tmp_path):
+    whole, with_point = (read(tmp_path, json.dumps([{"task_id": one, "traj": t.CHAT}])) for one in (1, 1.0))
+    assert whole.events == with_point.events != []
+
+
+def test_a_turn_of_an_unknown_type_is_reported(tmp_path):
+    imported = read(tmp_path, jsonl([t.CLAUDE[0] | {"type": "USER"}, {"type": "progress"}, *t.CLAUDE[1:]]))
+    assert [(problem.line, 'not "user"' in problem.reason) for problem in imported.problems] == [(1, True)]

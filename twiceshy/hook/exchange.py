@@ -14,6 +14,7 @@ _POLL_SECONDS = 0.02
 class Exchange:
     def __init__(self, places: Places, message: Message, deadline: Deadline) -> None:
         self._places, self._message, self._deadline = places, message, deadline
+        self._start_failed = False
 
     def run(self) -> bytes:
         """The reply for the host. With none in time, the message is spooled."""
@@ -28,7 +29,7 @@ class Exchange:
                 from twiceshy.hook.spooling import spool
 
                 spool(self._message, self._places)
-        return reply or b""
+        return self._notice() if self._start_failed else reply or b""
 
     def _connect(self) -> _socket.socket | None:
         connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
@@ -53,11 +54,21 @@ class Exchange:
             if store_is_well.is_set():
                 self._deadline.extend(self._places.start_due())
             if time.time() >= self._deadline.until:
-                break
+                return None
             time.sleep(_POLL_SECONDS)
             if connection := self._connect():
                 return connection
+        self._start_failed = True
         return None
+
+    def _notice(self) -> bytes:
+        """For the person, once a session. Hosts hide standard error, so they would think that all is well."""
+        import json
+
+        if (self._message.fields() or {}).get("hook_event_name") != "SessionStart":
+            return b""
+        text = f"twiceshy's server did not start, so events wait on disk. {self._places.file('serve.log')} says why."
+        return json.dumps({"systemMessage": text}).encode() + b"\n"
 
     def _ask(self, connection: _socket.socket) -> bytes | None:
         self._message.until = self._deadline.until

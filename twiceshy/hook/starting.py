@@ -11,6 +11,8 @@ from twiceshy.hook.places import STARTED_BY_HOOK, Places, home
 
 _MAX_LOG_BYTES = 1 << 20
 _SECONDS_AFTER_FAILED_START = 30
+# A server may listen and only then give up on its store. That too is a start that failed, and must not repeat at once.
+_MARKING_FAILURE = '"$@"; [ $? != 1 ] || : > "$0"'
 
 
 class Starter:
@@ -20,7 +22,7 @@ class Starter:
         places.make()
 
     def keep_starting(self) -> bool:
-        """Start a server unless another hook's is alive. False if the last one ended before it could listen."""
+        """Start a server unless another hook's is alive. False if the last one has just failed."""
         if self._server:
             return self._server.poll() is None
         with open(self._places.file("start.lock"), "ab") as lock:
@@ -36,10 +38,11 @@ class Starter:
         return True
 
     def _spawn(self, lock: int) -> "subprocess.Popen[bytes]":
+        serve = [sys.executable, "-P", "-m", "twiceshy", "serve", "--hooks-only"]
         log = Path(self._places.file("serve.log"))
         with log.open("wb" if log.exists() and log.stat().st_size > _MAX_LOG_BYTES else "ab") as output:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "twiceshy", "serve", "--hooks-only"],
+                ["/bin/sh", "-c", _MARKING_FAILURE, self._places.starting, *serve],
                 cwd=self._places.folder,
                 env=_environment(),
                 stdin=subprocess.DEVNULL,

@@ -59,6 +59,9 @@ class Reader:
     def read(self, record: Record) -> None:
         value = msgspec.convert(record.value, dict[str, Any])
         if value.get("type") not in ("user", "assistant"):
+            match value.get("message"):
+                case {"role": "user" | "assistant" as role}:
+                    raise InvalidInput(f'the line holds a message of the {role}, but its type is not "{role}"')
             return
         line = msgspec.convert(value, _Line)
         # The Agent SDK's stream spells these two differently.

@@ -76,7 +76,7 @@ class Reader:
         self._talk = Conversation(source, AGENT, None)
         self._calls: dict[str, tuple[str, Any]] = {}
         self._call_of_process: dict[str, str] = {}
-        self._awaited_echo: tuple[str, str] | None = None
+        self._awaited_echo: tuple[str, list[str]] | None = None
 
     def read(self, record: Record) -> None:
         line = msgspec.convert(record.value, _Line)
@@ -137,8 +137,8 @@ class Reader:
     def _user(self, kind: str, text: str) -> None:
         """A person's message is written twice, as an item and as an event, in either order."""
         text = re.sub(r"</?image\b[^<>\n]{0,100}>", "", text).strip()
-        if self._awaited_echo == (kind, text):
+        if self._awaited_echo == (kind, text.split()):
             self._awaited_echo = None
         else:
-            self._awaited_echo = "message" if kind == "user_message" else "user_message", text
+            self._awaited_echo = "message" if kind == "user_message" else "user_message", text.split()
             self._talk.user_said(text)

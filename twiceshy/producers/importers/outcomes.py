@@ -63,4 +63,7 @@ def text_of(content: Any) -> str:
         return "\n".join(filter(None, map(text_of, content)))
     if isinstance(content, dict):
         return "" if content.get("thought") else text_of(content.get("text"))
+    # A data frame saves the id 1 as 1.0.
+    if isinstance(content, float) and content.is_integer():
+        return str(int(content))
     return "" if content is None else str(content)
