@@ -152,6 +152,7 @@ def test_secrets_reach_neither_the_log_nor_an_error(api, store):
         ("GET", "nothing", {}, None, 404, "/openapi.json"),
         ("PUT", "events", {}, GOOD, 405, "methods"),
         ("POST", "events", {}, b"", 400, "empty"),
+        ("POST", "events", {}, b'{"type": "success"}', 400, "`tool`"),
         ("POST", "failures", {}, b"", 400, "JSON"),
         ("POST", "failures", {}, b"null", 400, "object"),
         ("POST", "failures", {}, b"[1]", 400, "object"),

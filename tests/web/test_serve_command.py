@@ -25,6 +25,20 @@ def test_a_signal_ends_the_server_cleanly_while_a_feed_is_open(twiceshy_home, re
     assert not running_servers()
 
 
+def test_clients_that_stall_or_vanish_neither_hold_it_up_nor_count_as_crashes(twiceshy_home, redis_url):
+    start = b"POST /api/events HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 99\r\n\r\n"
+    with Served(twiceshy_home, redis_url) as server:
+        address = "127.0.0.1", int(server.url.rpartition(":")[2])
+        with socket.create_connection(address, 60) as stalled, socket.create_connection(address, 60) as vanishing:
+            for connection in (stalled, vanishing):
+                connection.sendall(start)
+                assert b"100 Continue" in connection.recv(100)
+            vanishing.close()
+            server.process.terminate()
+            assert server.process.wait(60) == 0
+        assert "Traceback" not in server.log
+
+
 def test_stop_ends_the_server_and_its_store_and_keeps_the_data(twiceshy_home):
     cli = Cli()
     with Served(twiceshy_home) as server, server.client() as client:

@@ -109,9 +109,6 @@ def openapi() -> Document:
         for operation in path.values():
             operation["responses"].pop("400", None)
             operation["responses"]["default"] = {"description": "What went wrong.", "content": problem}
-    receipts = document["paths"]["/api/events"]["post"]["responses"]
-    either = {"oneOf": [_ref("components/schemas/Receipt"), _ref("components/schemas/Problem")]}
-    receipts["4XX"] = {"description": "Nothing was appended.", "content": {"application/json": {"schema": either}}}
     return document
 
 

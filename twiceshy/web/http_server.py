@@ -20,7 +20,7 @@ class HttpServer(uvicorn.Server):
             log_config=None,
             access_log=False,
             server_header=False,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_graceful_shutdown=2 * _GRACE_SECONDS,
         )
         super().__init__(config)
         self._app = app
@@ -31,6 +31,10 @@ class HttpServer(uvicorn.Server):
             await stop.wait()
             self._app.state.stopping.set()
             self.should_exit = True
+            await asyncio.sleep(_GRACE_SECONDS)
+            # These clients have stopped reading or sending. Hanging up ends their requests without an error.
+            for connection in list(self.server_state.connections):
+                connection.transport.abort()
 
         watcher = asyncio.create_task(end_on_stop())
         try:

@@ -47,12 +47,13 @@ class Refused(Struct, frozen=True):
     error: str
 
 
-class Receipt(Struct, frozen=True):
-    """`positions` has an item for each record: its place in the log, or null if it was refused."""
+class Receipt(Struct, frozen=True, omit_defaults=True):
+    """`positions` has an item for each record: its place in the log, or null. `error` is set if none was accepted."""
 
     accepted: int
     positions: list[str | None]
     refused: list[Refused]
+    error: str | None = None
 
     @property
     def status(self) -> int:
@@ -73,7 +74,8 @@ def append_batch(memory: Memory, rights: Rights, body: bytes, content_type: str)
         except (InvalidInput, Forbidden) as error:
             refused.append(Refused(index, *public_problem(error)))
     positions = dict(zip(entries, memory.engine.append(entries.values()), strict=True))
-    return Receipt(len(positions), [positions.get(index) for index in range(len(records))], refused)
+    problem = refused[0].error if refused and not positions else None
+    return Receipt(len(positions), [positions.get(index) for index in range(len(records))], refused, problem)
 
 
 def _allowed(event: events.Event, rights: Rights, namespace: str) -> events.Event:

@@ -7,11 +7,10 @@ from litestar.params import FromQuery, JSONBody, QueryParameter
 from msgspec import Meta, Struct
 
 from twiceshy.queries import advice
-from twiceshy.queries.block import DEFAULT_BUDGET, block
+from twiceshy.queries.block import DEFAULT_BUDGET
 from twiceshy.queries.guard import CallWarning
 from twiceshy.schemas.events import Label, Name
-from twiceshy.schemas.sanitizing import safe_name
-from twiceshy.sdk.memory import moment
+from twiceshy.sdk.engine import moment
 from twiceshy.web.api.parameters import MOST, At, Granted, KnownAt
 
 
@@ -41,9 +40,9 @@ class Proposal(Struct, frozen=True):
 
 
 @post("/check", status_code=200, sync_to_thread=True)
-def check(reader: Granted, data: JSONBody[IntendedCall]) -> Checked:
+def check(reader: Granted, data: JSONBody[IntendedCall], at: At = None, known_at: KnownAt = None) -> Checked:
     """A warning if this call is very likely to fail, or a blocking rule forbids it."""
-    return Checked(reader.check(data.tool, data.args, session=data.session))
+    return Checked(reader.check(data.tool, data.args, session=data.session, at=at, known_at=known_at))
 
 
 @post("/context", status_code=200, sync_to_thread=True)
@@ -63,8 +62,8 @@ def preview_context(
     known_at: KnownAt = None,
 ) -> PromptBlock:
     """A preview of the prompt block, which leaves no record."""
-    name = safe_name(session) if session else None
-    return PromptBlock(reader.read(lambda views: block(views, words, budget, name), at, known_at).text)
+    text = reader.context(words, budget, session=session, preview=True, at=at, known_at=known_at)
+    return PromptBlock(str(text), text.stale)
 
 
 @get("/advice", sync_to_thread=True)

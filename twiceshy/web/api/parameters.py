@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeAlias
 import msgspec
 from litestar import Request
 from litestar.di import NamedDependency, Provide
+from litestar.exceptions import InternalServerException
 from litestar.params import PathParameter, QueryParameter, SkipValidation
 
 from twiceshy.schemas.codec import check_record
@@ -51,9 +52,14 @@ class BoundedRequest(Request[Any, Any, Any]):
     """Holds a JSON body to the limits of any other record."""
 
     async def body(self) -> bytes:
-        if body := await super().body():
-            return body
-        raise InvalidInput("The body is empty. Send JSON; /openapi.json has its form.")
+        try:
+            body = await super().body()
+        except InternalServerException as error:
+            # Litestar's name for a client that went away, which is no fault of the server.
+            raise InvalidInput("The connection closed before the body ended.") from error
+        if not body:
+            raise InvalidInput("The body is empty. Send JSON; /openapi.json has its form.")
+        return body
 
     async def json(self) -> Any:
         body = (await self.body()).removeprefix(BOM_UTF8)

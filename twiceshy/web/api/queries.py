@@ -7,7 +7,7 @@ from litestar.params import FromQuery, QueryParameter
 
 from twiceshy.queries import drift, export, extinction, lessons, mistakes, preferences, report, rules, trend
 from twiceshy.queries.learned import LearnedFixView
-from twiceshy.sdk.memory import moment
+from twiceshy.sdk.engine import moment
 from twiceshy.web.api.parameters import At, Granted, KnownAt, Limit, Offset, Signature
 
 
