@@ -1,21 +1,15 @@
 """The `worker` and `notices` commands."""
 
-import os
-import sys
 from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
-from twiceshy.cli.common import AsJson, Limit, open_memory, print_json, print_table
+from twiceshy.cli.common import AsJson, Limit, open_memory, print_json, print_table, start_logging
 from twiceshy.consumers.notices import announced
-from twiceshy.schemas.errors import InvalidInput
 from twiceshy.store.addresses import resolve_address
-from twiceshy.store.logs import configure_logging
 
 app = typer.Typer()
-
-_LEVELS = ("debug", "info", "warning", "error")
 
 
 @app.command()
@@ -39,10 +33,7 @@ def worker(
     from twiceshy.operations.probes import serving_probes
     from twiceshy.web.running import registered
 
-    level = os.environ.get("TWICESHY_LOG_LEVEL", "").strip().lower() or "info"
-    if level not in _LEVELS:
-        raise InvalidInput(f"TWICESHY_LOG_LEVEL must be one of {', '.join(_LEVELS)}.")
-    configure_logging(json=not sys.stderr.isatty(), level=level)
+    start_logging()
     running = Worker(resolve_address(), only or None)
     with ExitStack() as stack:
         if running.link.address.local:

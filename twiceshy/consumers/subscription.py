@@ -49,7 +49,7 @@ class Subscription:
         self._subscriber: Any = None
         self._after = self._committed = START
         self._busy = asyncio.Lock()
-        self._stopped = False
+        self._stopped = self._was_outrun = False
         self._log = logger().bind(namespace=namespace)
 
     def checkpoint(self) -> str:
@@ -107,8 +107,7 @@ class Subscription:
             return True
         before = self.projector.views.head
         try:
-            done = bool(entries) and self.projector.offer(self._after, entries)
-            done = done or self.projector.catch_up(deadline=time.monotonic() + _SLICE_SECONDS)
+            done = self._advance(entries)
         except Exception as error:
             self.is_failing = not isinstance(error, StoreUnavailable)
             # The worker reports an outage once, which is enough for all of its namespaces.
@@ -125,3 +124,12 @@ class Subscription:
         if head.dead_letters > before.dead_letters:
             self._log.warning("dead_letters", position=head.position, total=head.dead_letters)
         return done
+
+    def _advance(self, entries: list[Entry]) -> bool:
+        # Callers fold their own single entries. While they do, a look is cheaper than folding those in vain.
+        look = self.projector.settle() if self._was_outrun else None
+        if entries:
+            self._was_outrun = not self.projector.offer(self._after, entries)
+            if not self._was_outrun:
+                return True
+        return self.projector.catch_up(look, deadline=time.monotonic() + _SLICE_SECONDS)
