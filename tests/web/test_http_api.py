@@ -8,6 +8,8 @@ import pytest
 from tests.conftest import Cli
 from tests.servers import eventually
 from tests.web.served import failure
+from twiceshy import Memory
+from twiceshy.operations.archiving import archive
 from twiceshy.schemas.limits import MAX_RECORD_BYTES
 from twiceshy.store.keys import Keys
 from twiceshy.web.api.batches import MAX_RECORDS
@@ -87,7 +89,7 @@ def test_events_come_alone_in_an_array_or_in_lines(api, body, kind, accepted):
         (b'{"type": "failure", "tool": "shell"}', "`error`"),
         (b'{"type": "nonsense"}', "nonsense"),
         (b'{"type": "success", "tool": tool}', "JSON"),
-        (b'{"type": "success", "tool": "\xff"}', "JSON"),
+        (b'{"type": "success", "tool": "\xff"}', "UTF-8"),
         (b'{"type": "success", "tool": "t", "args": %s}' % (b"[" * 5000 + b"]" * 5000), "nested deeper"),
         (b'{"type": "policy", "settings": {"repeating_at": 0}}', "repeating_at"),
         (b'{"type": "forgotten", "hashes": {}}', "twiceshy forget"),
@@ -102,6 +104,13 @@ def test_a_bad_record_never_costs_those_beside_it(api, shape, bad, cause):
     (refused,) = receipt["refused"]
     assert refused["index"] == 1 and cause in refused["error"]
     assert counts(api) == [2]
+
+
+@pytest.mark.parametrize("route", ["events", "failures"])
+def test_half_an_emoji_and_nan_are_taken_as_emit_takes_them(api, route):
+    body = json.dumps(failure("cut off at \ud83d", args={"loss": float("nan")}))
+    assert api.send("POST", route, content=body).status_code == 200
+    assert counts(api) == [1]
 
 
 def test_a_batch_sent_twice_counts_once(api):
@@ -272,6 +281,15 @@ def test_the_feed_redacts_plain_appends_and_reports_unreadable_ones(api, store):
         leaky, unreadable = next(items), next(items)
     assert "[REDACTED]" in leaky["event"]["error"] and "JSON" in unreadable["error"]
     assert SECRET not in f"{leaky} {unreadable}"
+
+
+def test_the_feed_reads_on_from_the_archive_into_the_stream(api, served, monkeypatch):
+    monkeypatch.setenv("TWICESHY_HOME", str(served.home))
+    positions = api.post("events", [failure()] * 5)["positions"]
+    with Memory(served.store_url, api.namespace, deadline=None) as memory:
+        assert archive(memory, keep=2).moved == 3
+    with api.feed(after=positions[0]) as items:
+        assert [next(items)["position"] for _ in range(4)] == positions[1:]
 
 
 def test_the_feed_never_skips_trimmed_history_in_silence(api, store):

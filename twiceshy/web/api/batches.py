@@ -8,9 +8,11 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
+from twiceshy.producers.importers.json_records import parse_line
+from twiceshy.producers.importers.wire import to_event
 from twiceshy.projections.grouping import compile_rule
 from twiceshy.schemas import events
-from twiceshy.schemas.codec import check_record, decode_event
+from twiceshy.schemas.codec import check_record
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.policy import Policy
 from twiceshy.sdk.engine import prepare
@@ -70,7 +72,7 @@ def append_batch(memory: Memory, rights: Rights, body: bytes, content_type: str)
     refused = []
     for index, record in enumerate(records):
         try:
-            entries[index] = prepare(_allowed(decode_event(record), rights, memory.namespace))[1]
+            entries[index] = prepare(_allowed(to_event(parse_line(record + b"\n")), rights, memory.namespace))[1]
         except (InvalidInput, Forbidden) as error:
             refused.append(Refused(index, *public_problem(error)))
     positions = dict(zip(entries, memory.engine.append(entries.values()), strict=True))

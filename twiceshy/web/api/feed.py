@@ -46,7 +46,8 @@ async def follow_feed(
     resume: Annotated[str | None, HeaderParameter(name="Last-Event-ID", description="Overrides `after`.")] = None,
 ) -> Stream:
     """Each appended event, redacted, as a server-sent event whose id is its position."""
-    log = reader.engine.log
+    # Its own, since a log keeps the archive file that its reader is in.
+    log = Log(reader.engine.link, reader.engine.log.keys)
     position = await asyncio.to_thread(_start, log, resume or after)
     return Stream(_follow(request, log, position), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 

@@ -1,15 +1,15 @@
 """The parameters that the API's routes share. A route states the right it needs by asking for a reader or a writer."""
 
+import json
 from codecs import BOM_UTF8
 from typing import Annotated, Any, TypeAlias
 
-import msgspec
 from litestar import Request
 from litestar.di import NamedDependency, Provide
 from litestar.exceptions import InternalServerException
 from litestar.params import PathParameter, QueryParameter, SkipValidation
 
-from twiceshy.schemas.codec import check_record
+from twiceshy.producers.importers.json_records import parse_line
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.sdk.memory import Memory
 from twiceshy.web.access import require
@@ -62,9 +62,6 @@ class BoundedRequest(Request[Any, Any, Any]):
         return body
 
     async def json(self) -> Any:
-        body = (await self.body()).removeprefix(BOM_UTF8)
-        try:
-            check_record(body)
-            return msgspec.json.decode(body)
-        except (ValueError, msgspec.DecodeError) as error:
-            raise InvalidInput(f"Send one JSON object, in UTF-8: {error}.") from error
+        value = parse_line((await self.body()).removeprefix(BOM_UTF8) + b"\n")
+        # A client that cuts long text may leave half a surrogate pair, which UTF-8 cannot hold.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
