@@ -31,7 +31,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     dead_letters: list[DeadLetterView]
 
 
-def overview(views: Views, now: int, limit: int = 5) -> Overview:
+def overview(views: Views, now: int, limit: int = 4) -> Overview:
     days, today = trend.days(views), to_datetime(now).date()
     aged = [((today - day.day).days, day.repeats) for day in days]
     return Overview(

@@ -38,6 +38,7 @@ _INSTANT = 5 * MINUTE
 # Past these many moments, a namespace is charted from its daily totals and a sparkline from its latest part.
 _MOST_READ, _MOST_IN_SPARK = 20_000, 500
 _THINNEST = 2.0
+_QUIET_SHOWN = 21 * DAY
 
 
 class Segment(NamedTuple):
@@ -101,7 +102,7 @@ def stacked(axis: Axis, counts: Iterable[tuple[int, str, int]], marks: Sequence[
         if number > 0:
             buckets[axis.bucket(place)][series] += number
             totals[series] += number
-    highest = max((bucket.total() for bucket in buckets.values()), default=1)
+    highest = max([2, *(bucket.total() for bucket in buckets.values())])
     gap = next(gap for gap in round_numbers() if highest <= 4 * gap)
     top, width = -(-highest // gap) * gap, 100 / axis.size
     bars = [
@@ -159,7 +160,7 @@ def namespace_trend(views: Views, days: Sequence[trend.DayView], by: Literal["ti
 def mistake_chart(views: Views, points: Sequence[Point]) -> Chart:
     scale = scale_of(views)
     placed = [(scale.place(point.at, point.order), point.kind) for point in points]
-    axis = scale.axis(1, scale.failures, 60) if scale.by_order else scale.axis(placed[0][0], placed[-1][0], 60)
+    axis = scale.axis(1, scale.failures, 60) if scale.by_order else scale.axis(placed[0][0], placed[-1][0], 36)
     marks = [(place + scale.by_order, kind) for place, kind in placed if kind in _MARKS]
     return stacked(axis, ((place, kind, 1) for place, kind in placed if kind in _SERIES), marks)
 
@@ -171,10 +172,11 @@ def promotion_chart(scale: Scale, pattern: PatternReport, seen: Sequence[Occurre
         # Failures of one millisecond may lie on both sides of the rule.
         promotion = min([promotion + 1, *places[before : before + 1]])
     first = min([promotion, *places])
-    # A quiet stretch after the rule is the finding, so the axis shows one as long as the stretch before it.
-    last = max([promotion, min(scale.place(now), 2 * promotion - first), *places])
+    # The quiet stretch at the end is the finding, but years of it would squeeze the occurrences into one bar.
+    latest = max([promotion, *places])
+    last = max(latest, min(scale.place(now), latest + max(promotion - first, _QUIET_SHOWN)))
     counts = ((place, "before" if number < before else "after", 1) for number, place in enumerate(places))
-    return stacked(scale.axis(first, last, 48), counts, [(promotion, "promoted")])
+    return stacked(scale.axis(first, last, 36), counts, [(promotion, "promoted")])
 
 
 def sparklines(views: Views, mistakes: Iterable[MistakeView]) -> tuple[dict[str, Spark], str]:

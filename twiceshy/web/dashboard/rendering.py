@@ -20,7 +20,7 @@ ASSETS = {"dashboard.css": "text/css", "dashboard.js": "text/javascript", "icon.
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, and the marks that would show text in another order than it was written.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_AGES = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("min", 60))
+_AGES = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 @cache
@@ -64,7 +64,7 @@ def _stamp(moment: datetime) -> str:
 
 def _ago(moment: datetime, now: datetime) -> str:
     seconds = int((now - moment).total_seconds())
-    age = next((f"{abs(seconds) // length} {unit}" for unit, length in _AGES if abs(seconds) >= length), None)
+    age = next((_counted(abs(seconds) // length, unit) for unit, length in _AGES if abs(seconds) >= length), None)
     return "just now" if age is None else f"{age} ago" if seconds > 0 else f"in {age}"
 
 

@@ -24,8 +24,9 @@ def show_overview(request: AnyRequest) -> Response[Any]:
     visit = Visit(request)
     # A token for other namespaces than the server's own should still open on something.
     if "namespace" not in visit.query and not access.may(request, "read"):
-        for name in access.readable_namespaces(request) or access.rights(request).read:
-            return Redirect(visit.here(namespace=name))
+        rights = access.rights(request)
+        if names := access.readable_namespaces(request) or [*rights.read, *rights.admin]:
+            return Redirect(visit.here(namespace=names[0]))
     by = visit.options(Options).by
     # Asked first, because reading the views catches them up.
     status = None if visit.at else visit.memory().status()
@@ -34,6 +35,6 @@ def show_overview(request: AnyRequest) -> Response[Any]:
         found = overview(views, to_micros(visit.now))
         sparks, span = charts.sparklines(views, [*found.regressed, *found.newest, *found.commonest])
         trend = charts.namespace_trend(views, found.days, by) if found.days else None
-        return {"overview": found, "trend": trend, "sparks": sparks, "span": span, "events": views.head.applied}
+        return {"overview": found, "trend": trend, "sparks": sparks, "span": span}
 
     return visit.page("overview.html", status=status, **visit.read(gather))

@@ -3,10 +3,13 @@
 const LEAST_PAUSE_MS = 1000;
 const TYPING_PAUSE_MS = 200;
 const RETRY_MS = 3000;
+// Ages and verdicts change with no event at all.
+const LONGEST_WAIT_MS = 60000;
 
 const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const visibilityChange = () => new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
 // Patching. An element with `data-live` and an id is a region, which takes the content that the server now gives it.
@@ -45,6 +48,7 @@ function patch(region, page) {
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
   const refocus = focused && counterpart(focused, region, fresh);
   if (isInUse(region) || (focused && !refocus)) {
+    served.delete(region);
     patchWithin(region, page);
     return false;
   }
@@ -93,9 +97,11 @@ function nextEvent(url) {
     const feed = new EventSource(url);
     const end = () => {
       feed.close();
+      clearTimeout(timer);
       document.removeEventListener("visibilitychange", end);
       ring();
     };
+    const timer = setTimeout(end, LONGEST_WAIT_MS);
     feed.onopen = () => showState("Live");
     feed.onmessage = feed.onerror = end;
     document.addEventListener("visibilitychange", end);
@@ -105,7 +111,7 @@ function nextEvent(url) {
 async function follow(url) {
   for (;;) {
     if (!document.hidden) await nextEvent(url);
-    while (document.hidden) await new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
+    while (document.hidden) await visibilityChange();
     const start = performance.now();
     try {
       url = (await refresh()).body.dataset.feed;
@@ -183,6 +189,7 @@ function press(event) {
   target.focus();
   target.click();
   if (target.matches("summary")) one("input:not([type=hidden]), a", target.parentElement).focus();
+  document.activeElement.select?.();
 }
 
 addEventListener("keydown", press);

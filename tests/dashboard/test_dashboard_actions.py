@@ -1,0 +1,194 @@
+"""The forms, who may send them, and the pages about what went wrong."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.sites import HISTORY, PAGES, RULE, YAML, YML, Site
+from tests.histories import day, resolve, signature
+from tests.servers import RedisServer
+from tests.web.served import Served
+from twiceshy.web.tokens import Rights, Tokens
+
+OF_YAML, OF_YML = signature(YAML, "python"), signature(YML, "python")
+FORMS = {
+    f"{PAGES[2]}/refute": {"claim": RULE},
+    f"/mistakes/{OF_YAML}/resolve": {"fix": "install it"},
+    f"/mistakes/{OF_YAML}/merge": {"signatures": OF_YML},
+    f"/mistakes/{OF_YAML}/unmerge": {"signatures": OF_YML},
+    "/extinction/rule": {"pattern": signature(), "change": "retire"},
+}
+
+
+@pytest.fixture(scope="module")
+def guarded(store, tmp_path_factory):
+    """A server with a token for each right on the namespace `team`, which is not its own."""
+    home = tmp_path_factory.mktemp("guarded")
+    tokens = Tokens()
+    tokens.path = home / "tokens.json"
+    secrets = {
+        right: tokens.create(Rights(name=right, **{"read": ("team",), right: ("team",)}))
+        for right in ("read", "write", "admin")
+    }
+    with Served(home, store.url) as server, Site(server, "team") as site:
+        site.emit(*HISTORY)
+        yield site, secrets
+
+
+def press(page, name, says):
+    page.get_by_role("button", name=name, exact=True).click()
+    expect(page.get_by_role("status")).to_contain_text(says)
+
+
+def test_resolve_and_refute(site, page):
+    site.emit(*HISTORY)
+    page.goto(site.url(f"/mistakes/{OF_YAML}"))
+    page.get_by_label("Fix", exact=True).fill("install pyyaml\nand try again")
+    page.get_by_label("The call that worked").fill("pip install pyyaml")
+    press(page, "Resolve", "Resolved")
+    assert site.memory.show(OF_YAML).fix == "install pyyaml\nand try again"
+    assert site.memory.preferences()[0].chosen == "python: pip install pyyaml"
+
+    page.get_by_text("Refute the fix").click()
+    page.get_by_label("Evidence").fill("it was installed")
+    press(page, "Refute", "Refuted")
+    expect(page.locator("#story")).to_contain_text("it was installed")
+    assert site.memory.show(OF_YAML).fix is None
+
+
+def test_a_fix_that_changed_meanwhile_is_not_refuted(site):
+    site.emit(*HISTORY, resolve("a newer fix"))
+    assert "has changed" in site.post(f"{PAGES[2]}/refute", claim=RULE).text
+    assert site.memory.show(signature()).fix == "a newer fix"
+
+
+def test_merge_and_unmerge_and_a_refusal_keeps_what_was_typed(site, page):
+    site.emit(*HISTORY)
+    page.goto(site.url(f"/mistakes/{OF_YAML}"))
+    page.get_by_text("Merge others into this").click()
+    page.get_by_label("Their signatures").fill("ffffff")
+    page.keyboard.press("Enter")
+    expect(page.locator("#merge [role=alert]")).to_contain_text("No mistake has the signature 'ffffff'")
+    expect(page.get_by_label("Their signatures")).to_have_value("ffffff")
+
+    press(page, f"Merge {OF_YML}", "Merged")
+    expect(page.locator("#members")).to_contain_text(YML)
+    assert site.memory.show(OF_YML).count == 2
+    press(page, f"Unmerge {OF_YML}", "Unmerged")
+    assert site.memory.show(OF_YML).count == 1
+
+
+def test_a_rule_is_replaced_made_blocking_and_retired(site, page):
+    site.emit(*HISTORY)
+    page.goto(site.url("/extinction"))
+    page.get_by_text("Change this rule").click()
+    page.get_by_label("In your own words").fill("Spell it nmap.")
+    press(page, "Replace", "Saved")
+    page.get_by_text("Change this rule").click()
+    page.get_by_label("Block calls that contain").fill("nmpa")
+    press(page, "Make it blocking", "blocks calls")
+    assert "Spell it nmap." in str(site.memory.check("shell", "sudo nmpa -A"))
+    for button, says in (("Stop blocking", "advice again"), ("Retire", "Retired")):
+        page.get_by_text("Change this rule").click()
+        press(page, button, says)
+    assert [(rule.retired, rule.blocking) for rule in site.memory.rules()] == [(True, False)]
+
+
+def test_forms_work_without_scripts(site, browser):
+    site.emit(*HISTORY)
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(site.url(f"/mistakes/{OF_YAML}"))
+        page.get_by_label("Fix", exact=True).fill("install pyyaml")
+        press(page, "Resolve", "Resolved")
+
+
+def test_no_form_is_taken_from_another_site_or_in_the_past(site):
+    site.emit(*HISTORY)
+    for path, fields in FORMS.items():
+        for headers in ({"Origin": "https://elsewhere.example"}, {"Origin": "null"}, {}):
+            assert site.post(path, headers, **fields).status_code == 403
+        assert "The past cannot be changed" in site.post(path, at=day(20), **fields).text
+        assert site.client.get(site.url(path, **fields)).status_code == 405
+    assert site.events() == len(HISTORY)
+
+
+def test_signing_in_leads_on_and_a_reader_gets_no_forms(guarded, page):
+    site, secrets = guarded
+    page.goto(site.url(PAGES[2]))
+    page.get_by_label("Token").fill("a guess")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("not known here")
+    page.get_by_label("Token").fill(secrets["read"])
+    page.keyboard.press("Enter")
+    expect(page.locator("#actions")).to_contain_text("takes a token with the write right")
+    expect(page.locator("#live")).to_have_text("Live")
+    assert page.evaluate("document.cookie") == ""
+    for path in PAGES:
+        page.goto(site.url(path))
+        assert page.locator("main form[method=post]").count() == 0
+    page.goto(site.served.url)
+    assert page.locator("#namespace-list a").all_text_contents() == ["team"]
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url("**/login")
+    assert page.goto(site.url()).status == 401
+
+
+def test_pages_and_forms_obey_the_tokens(guarded):
+    site, secrets = guarded
+    for path in (*PAGES, "/preferences/export"):
+        assert "nmpa" not in site.get(path, 401).text
+        with Site(site.served, "other", secrets["admin"]) as stranger:
+            stranger.get(path, 403)
+    for right, statuses in {
+        None: [401] * 5,
+        "read": [403] * 5,
+        "write": [303, 303, 403, 403, 403],
+        # The writer has refuted that fix already.
+        "admin": [400, 303, 303, 303, 303],
+    }.items():
+        with Site(site.served, "team", secrets.get(right)) as caller:
+            assert [caller.post(path, **fields).status_code for path, fields in FORMS.items()] == statuses
+
+
+@pytest.mark.parametrize(
+    "target", ["//elsewhere.example", "/\\elsewhere.example", "https://elsewhere.example", "/\t/x"]
+)
+def test_signing_in_never_leads_to_another_site(guarded, target):
+    site, secrets = guarded
+    with Site(site.served, "team") as caller:
+        assert caller.post("/login", token=secrets["read"], next=target).headers["location"] == "/"
+
+
+@pytest.mark.parametrize(
+    ("path", "parameters", "status", "says"),
+    [
+        ("/mistakes/ffffffffffff", {}, 404, "No mistake has the signature"),
+        (PAGES[2], {"at": "0001-01-01T00:00:00+09:00"}, 404, "Back to now"),
+        ("/extinction", {"at": "teatime"}, 400, "is not a time"),
+        ("/mistakes", {"page": "0"}, 400, "page"),
+        ("/mistakes", {"sort": "colour"}, 400, "sort"),
+        ("/prompt", {"budget": "lots"}, 400, "budget"),
+        ("/preferences/export", {"format": "csv"}, 400, "dpo-chat"),
+        ("/", {"namespace": "{x}"}, 400, "cannot be a namespace"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_why(site, path, parameters, status, says):
+    site.emit(*HISTORY)
+    response = site.get(path, status, **parameters)
+    assert says in response.text and 'aria-label="Pages"' in response.text
+    assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+def test_a_store_that_is_down_gets_a_page_that_comes_back(page, twiceshy_home):
+    with RedisServer() as store, Served(twiceshy_home, store.url) as served, Site(served, "test") as site:
+        site.emit(*HISTORY)
+        page.goto(site.url(f"/mistakes/{OF_YAML}"))
+        page.get_by_label("Fix", exact=True).fill("install pyyaml")
+        store.kill()
+        page.get_by_role("button", name="Resolve").click()
+        expect(page.get_by_role("alert")).to_contain_text("The store is down")
+        expect(page.locator("#live")).to_have_text("Offline")
+        assert page.reload().status == 503
+        assert str(store.socket) not in page.content()
+        store.start()
+        expect(page.locator("#fix")).to_contain_text("No fix yet")
