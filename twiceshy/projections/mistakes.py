@@ -102,12 +102,23 @@ TIMES_IN_SESSION = Table("times", int, resets=True)
 
 # Entries: state, count, last time, signature, first time.
 BY_COUNT = Index("count", resets=True)
+# Entries: state, first time, signature.
+BY_FIRST = Index("first", resets=True)
+
+
+def count_row(signature: str, mistake: Mistake) -> str:
+    count, last, first = sortable(mistake.count), sortable(mistake.last_at), sortable(mistake.first_at)
+    return f"{count}{SEP}{last}{SEP}{signature}{SEP}{first}"
 
 
 @MISTAKES.index(BY_COUNT)
 def _by_count(signature: str, mistake: Mistake) -> tuple[str]:
-    count, last, first = sortable(mistake.count), sortable(mistake.last_at), sortable(mistake.first_at)
-    return (f"{mistake.state}{SEP}{count}{SEP}{last}{SEP}{signature}{SEP}{first}",)
+    return (f"{mistake.state}{SEP}{count_row(signature, mistake)}",)
+
+
+@MISTAKES.index(BY_FIRST, basis=lambda mistake: (mistake.state, mistake.first_at))
+def _by_first(signature: str, mistake: Mistake) -> tuple[str]:
+    return (f"{mistake.state}{SEP}{sortable(mistake.first_at)}{SEP}{signature}",)
 
 
 @MISTAKES.index(SIGNATURES, basis=lambda mistake: mistake.anchor)

@@ -1,14 +1,17 @@
 """Listing, finding and showing mistakes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from heapq import nlargest
+from itertools import chain
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from twiceshy.projections.history import ALIASES, MEMBERS, MOMENTS, OCCURRENCES, SIGNATURES, TIMELINE, Kind
-from twiceshy.projections.mistakes import BY_COUNT, MISTAKES, SAMPLES, Mark, Mistake, State
-from twiceshy.projections.tables import SEP, from_sortable
+from twiceshy.projections.history import ALIASES, MEMBERS, MOMENTS, SIGNATURES, TIMELINE, Kind
+from twiceshy.projections.mistakes import BY_COUNT, BY_FIRST, MISTAKES, SAMPLES, Mark, Mistake, State, count_row
+from twiceshy.projections.tables import SEP, sortable
 from twiceshy.projections.terms import BY_TERM, terms
 from twiceshy.projections.views import Views
 from twiceshy.schemas.errors import NotFound
@@ -21,7 +24,14 @@ Sort = Literal["count", "last_seen", "first_seen"]
 
 OPEN: tuple[State, ...] = ("open", "regressed")
 ALL: tuple[State, ...] = ("open", "regressed", "resolved")
-_SORT_FIELDS = {"count": 0, "last_seen": 1, "first_seen": 3}
+_FEW_HITS = 5000
+# The fields of BY_COUNT have fixed widths, and slicing 100,000 entries is far quicker than splitting them.
+_SIGNATURE = slice(32, 44)
+_SORT_KEYS: dict[Sort, Callable[[str], str]] = {
+    "count": str,
+    "last_seen": itemgetter(slice(16, 44)),
+    "first_seen": lambda row: row[45:] + row[_SIGNATURE],
+}
 
 
 class MistakeView(Struct, frozen=True):
@@ -124,22 +134,37 @@ def page(
     search: str = "",
     min_count: int = 0,
 ) -> Page:
-    """Largest first. Only the plain order by count reads just its page; the others read the whole index."""
-    narrowed = bool(search.strip() or min_count)
-    needed = offset + limit if limit and sort == "count" and not narrowed else 0
-    found = views.scan_many([(BY_COUNT, state + SEP, needed) for state in states], reverse=True)
-    rows = [entry.split(SEP) for result in found for entry in result.entries]
-    if search.strip():
-        matching = _matching(views, search)
-        rows = [row for row in rows if row[2] in matching]
-    if min_count:
-        rows = [row for row in rows if from_sortable(row[0]) >= min_count]
-    rows.sort(reverse=True)
-    if sort != "count":
-        rows.sort(key=lambda row: row[_SORT_FIELDS[sort]], reverse=True)
-    mistakes = views.get_many(MISTAKES, [row[2] for row in rows[offset:][: limit or None]])
-    total = len(rows) if narrowed else sum(result.total for result in found)
-    return Page(total, [view(signature, mistake, views.policy) for signature, mistake in mistakes.items()])
+    """Largest first. The order by last time, and a search with many hits, read the whole index."""
+    matching = _matching(views, search) if search.strip() else None
+    end = offset + limit if limit else 0
+    if matching is not None and len(matching) <= _FEW_HITS:
+        hits = views.get_many(MISTAKES, matching).items()
+        rows = [count_row(name, one) for name, one in hits if one.state in states and one.count >= min_count]
+    elif matching is None and not min_count and sort != "last_seen":
+        index, name = (BY_COUNT, _SIGNATURE) if sort == "count" else (BY_FIRST, slice(-12, None))
+        found = views.scan_many([(index, state + SEP, end) for state in states], reverse=True)
+        entries = sorted(chain.from_iterable(result.entries for result in found), reverse=True)
+        return _page(views, sum(result.total for result in found), (row[name] for row in entries[offset : end or None]))
+    else:
+        rows = _rows(views, states, min_count)
+        if matching is not None:
+            rows = [row for row in rows if row[_SIGNATURE] in matching]
+    ranked = nlargest(end or len(rows), rows, _SORT_KEYS[sort])
+    return _page(views, len(rows), (row[_SIGNATURE] for row in ranked[offset:]))
+
+
+def _page(views: Views, total: int, signatures: Iterable[str]) -> Page:
+    return Page(total, [view(name, one, views.policy) for name, one in views.get_many(MISTAKES, signatures).items()])
+
+
+def _rows(views: Views, states: Sequence[State], min_count: int) -> list[str]:
+    """The entries of BY_COUNT with at least this count. Most mistakes are rare, so it reads on only while it must."""
+    least, limit = sortable(min_count), 1000 if min_count else 0
+    while True:
+        found = views.scan_many([(BY_COUNT, state + SEP, limit) for state in states], reverse=True)
+        if all(len(result.entries) == result.total or result.entries[-1] < least for result in found):
+            return [row for result in found for row in result.entries if row >= least]
+        limit *= 8
 
 
 def totals(views: Views) -> dict[State, int]:
@@ -186,13 +211,6 @@ def detail(views: Views, text: str, limit: int = 100) -> MistakeDetail:
         moments=timeline.total,
         history=sorted(history, key=lambda moment: (moment.at, order(moment.position))),
     )
-
-
-def occurrence_times(views: Views, signatures: Sequence[str], limit: int = 500) -> list[list[int]]:
-    """For each signature, the times of its latest occurrences, newest first."""
-    found = views.scan_many([(TIMELINE, _timeline(views, signature), limit) for signature in signatures], reverse=True)
-    split = ([entry.split(SEP) for entry in result.entries] for result in found)
-    return [[from_sortable(parts[0]) for parts in entries if parts[1] in OCCURRENCES] for entries in split]
 
 
 def _timeline(views: Views, signature: str) -> str:

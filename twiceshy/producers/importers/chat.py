@@ -131,24 +131,29 @@ class Reader:
         talk.end_file()
 
     def outcome(self, message: Message) -> Outcome:
-        text = json.dumps(message.content) if isinstance(message.content, dict) else text_of(message.content)
-        result = parse_embedded(text)
-        if isinstance(result, dict):
-            code = result.get("exit_code", result.get("returncode"))
-            if isinstance(code, int) and code:
-                streams = (result.get(key) for key in ("output", "stdout", "stderr", "error"))
-                return Outcome(True, text_of(list(streams)), code)
-            if result.get("error") or result.get("success") is False or result.get("status") == "error":
-                return Outcome(True, text)
-        if message.is_error or message.status == "error" or (message.is_error is None and _ERROR_OPENING.match(text)):
-            return failed_with(text)
-        return Outcome(users_refusal("", text) is not None, text)
+        return result_outcome(message.content, True if message.status == "error" else message.is_error)
 
     def _result(self, talk: Conversation, message: Message) -> None:
         call = self.calls.get(message.tool_call_id) or (_Function(message.name) if message.name else None)
         if call is None:
             raise InvalidInput("the result answers no call and names no tool")
         talk.tool_returned(self.next_id(), call.name, parse_embedded(call.arguments), self.outcome(message))
+
+
+def result_outcome(content: Any, is_error: bool | None = None) -> Outcome:
+    """Whether a tool's result reports an error. Its wording counts only if `is_error` does not say."""
+    text = json.dumps(content, ensure_ascii=False) if isinstance(content, dict) else text_of(content)
+    result = parse_embedded(text)
+    if isinstance(result, dict):
+        code = result.get("exit_code", result.get("returncode"))
+        if isinstance(code, int) and code:
+            streams = (result.get(key) for key in ("output", "stdout", "stderr", "error"))
+            return Outcome(True, text_of(list(streams)), code)
+        if result.get("error") or result.get("success") is False or result.get("status") == "error":
+            return Outcome(True, text)
+    if is_error or (is_error is None and _ERROR_OPENING.match(text)):
+        return failed_with(text)
+    return Outcome(users_refusal("", text) is not None, text)
 
 
 def _calls_in(message: Message) -> list[_ToolCall]:
