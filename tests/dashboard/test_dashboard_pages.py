@@ -203,6 +203,22 @@ def test_text_stays_text_and_fits_a_narrow_window_everywhere(site, page, tmp_pat
         assert page.evaluate("document.documentElement.scrollWidth") == 360, url
 
 
+def test_an_import_without_times_is_charted_by_order_and_dated_history_still_by_time(site):
+    site.emit(*HISTORY, *(failure(f"KeyError: 'key{'x' * (number % 9)}'") for number in range(40)))
+    assert "Failures in order" in site.get().text
+    assert "in the order of" in site.get("/mistakes/" + signature("KeyError: 'key'")).text
+    for path in ("/extinction", PAGES[2]):
+        assert "in the order of" not in site.get(path).text
+
+
+def test_the_words_in_which_a_pair_differs_are_marked(site, page):
+    sides = {"rejected": "\nSELECT <id> FROM shops", "chosen": "\nSELECT <id> FROM shop"}
+    site.emit({"type": "preference", "source": "review", "prompt": "count them", **sides})
+    page.goto(site.url("/preferences"))
+    assert page.locator(".side pre").all_text_contents() == list(sides.values())
+    assert page.locator("mark").all_text_contents() == ["shops", "shop"]
+
+
 def test_dark_follows_the_system(site, page):
     page.goto(site.url())
     for scheme, is_dark in (("light", False), ("dark", True)):

@@ -51,9 +51,13 @@ def timelines(views: Views, signatures: Sequence[str], limit: int) -> dict[str, 
     }
 
 
+def is_readable(views: Views, most: int) -> bool:
+    return views.scan(TIMELINE, limit=1).total <= most
+
+
 def all_occurrences(views: Views, most: int) -> list[Point] | None:
     """Every occurrence since the last reset, oldest first; None where that would mean reading over `most` entries."""
-    if views.scan(TIMELINE, limit=1).total > most:
+    if not is_readable(views, most):
         return None
     era, rows = str(views.head.era), (entry.split(SEP, 4) for entry in views.scan(TIMELINE).entries)
     return sorted(

@@ -15,7 +15,7 @@ from twiceshy.queries import trend
 from twiceshy.queries.exposure import Occurrence
 from twiceshy.queries.extinction import PatternReport
 from twiceshy.queries.mistakes import MistakeView
-from twiceshy.queries.timeline import Point, all_occurrences, timelines
+from twiceshy.queries.timeline import Point, all_occurrences, is_readable, timelines
 from twiceshy.schemas.times import DAY, MINUTE, to_micros
 from twiceshy.web.dashboard.axes import Axis, Scale, round_numbers, time_axis
 
@@ -33,8 +33,8 @@ _SERIES = {
 }
 _MARKS = {"fix": "Fix", "refuted": "Fix refuted", "learned": "Fix learned", "promoted": "Rule"}
 _MOST_MARKS = 40
-# An import without times dates everything within the moments that it took.
-_INSTANT = 5 * MINUTE
+# An import without times dates everything within the moments that it took. Where that is most, time says little.
+_INSTANT, _MOST = 5 * MINUTE, 0.75
 # Past these many moments, a namespace is charted from its daily totals and a sparkline from its latest part.
 _MOST_READ, _MOST_IN_SPARK = 20_000, 500
 _THINNEST = 2.0
@@ -89,9 +89,9 @@ class Spark(NamedTuple):
 
 
 def scale_of(views: Views) -> Scale:
-    """By order if the namespace's whole history fell within minutes, and else by time."""
-    found = all_occurrences(views, _MOST_READ) if len(trend.days(views, 3)) <= 2 else None
-    return Scale(found) if found and _is_instant(found) else Scale()
+    """By order if most of the namespace's history fell within minutes, and else by time."""
+    found = all_occurrences(views, _MOST_READ) if _may_be_instant(trend.days(views)) else None
+    return Scale(found) if found and _is_instant(point.at for point in found) else Scale()
 
 
 def stacked(axis: Axis, counts: Iterable[tuple[int, str, int]], marks: Sequence[tuple[float, str]] = ()) -> Chart:
@@ -141,10 +141,11 @@ def daily_trend(days: Sequence[trend.DayView]) -> Chart:
 def namespace_trend(views: Views, days: Sequence[trend.DayView], by: Literal["time", "order"] | None) -> Trend:
     """Unless told, it goes by order only where the times say nothing."""
     is_short = (days[-1].day - days[0].day).days < 7
-    points = all_occurrences(views, _MOST_READ) if is_short else None
+    may_switch = is_readable(views, _MOST_READ)
+    points = all_occurrences(views, _MOST_READ) if by == "order" or is_short or _may_be_instant(days) else None
     if not points:
-        return Trend(daily_trend(days), by_order=False, may_switch=False)
-    scale = Scale(points if by == "order" or (by is None and _is_instant(points)) else ())
+        return Trend(daily_trend(days), False, may_switch)
+    scale = Scale(points if by == "order" or (by is None and _is_instant(point.at for point in points)) else ())
     firsts = {point.signature: point for point in reversed(points)}
     counts = [
         (
@@ -154,11 +155,11 @@ def namespace_trend(views: Views, days: Sequence[trend.DayView], by: Literal["ti
         )
         for number, point in enumerate(points, 1)
     ]
-    return Trend(stacked(scale.axis(counts[0][0], counts[-1][0], 72), counts), scale.by_order, may_switch=True)
+    return Trend(stacked(scale.axis(counts[0][0], counts[-1][0], 72), counts), scale.by_order, may_switch)
 
 
 def mistake_chart(views: Views, points: Sequence[Point]) -> Chart:
-    scale = scale_of(views)
+    scale = scale_of(views) if _is_instant(point.at for point in points) else Scale()
     placed = [(scale.place(point.at, point.order), point.kind) for point in points]
     axis = scale.axis(1, scale.failures, 60) if scale.by_order else scale.axis(placed[0][0], placed[-1][0], 36)
     marks = [(place + scale.by_order, kind) for place, kind in placed if kind in _MARKS]
@@ -166,6 +167,7 @@ def mistake_chart(views: Views, points: Sequence[Point]) -> Chart:
 
 
 def promotion_chart(scale: Scale, pattern: PatternReport, seen: Sequence[Occurrence], now: int) -> Chart:
+    scale = scale if _is_instant(one.at for one in seen) else Scale()
     places = [scale.place(one.at, one.order) for one in seen]
     promotion, before = scale.place(to_micros(pattern.promoted_at)), len(seen) - pattern.after
     if scale.by_order:
@@ -181,8 +183,8 @@ def promotion_chart(scale: Scale, pattern: PatternReport, seen: Sequence[Occurre
 
 def sparklines(views: Views, mistakes: Iterable[MistakeView]) -> tuple[dict[str, Spark], str]:
     """One for each signature, all on one axis, and the words for that axis."""
-    scale = scale_of(views)
     found = timelines(views, list({mistake.signature for mistake in mistakes}), _MOST_IN_SPARK)
+    scale = scale_of(views) if _is_instant(point.at for own in found.values() for point in own.points) else Scale()
     placed = {
         signature: [
             (scale.place(point.at, point.order), point.kind)
@@ -206,8 +208,16 @@ def sparklines(views: Views, mistakes: Iterable[MistakeView]) -> tuple[dict[str,
     return sparks, "in the order of the namespace's failures" if scale.by_order else span
 
 
-def _is_instant(points: Sequence[Point]) -> bool:
-    return points[-1].at - points[0].at < _INSTANT
+def _is_instant(times: Iterable[int]) -> bool:
+    ordered = sorted(times)
+    span = int(_MOST * len(ordered))
+    return any(last - first < _INSTANT for first, last in zip(ordered, ordered[span:], strict=False))
+
+
+def _may_be_instant(days: Sequence[trend.DayView]) -> bool:
+    """From the daily totals alone. An instant may span a midnight, and so two days."""
+    counts = sorted(day.occurrences for day in days)
+    return sum(counts[-2:]) > _MOST * sum(counts)
 
 
 def _segments(bucket: Counter[str], top: int) -> list[Segment]:

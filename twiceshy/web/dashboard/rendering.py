@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from twiceshy.schemas.clipping import clip
 from twiceshy.schemas.text import one_line
+from twiceshy.web.dashboard.comparing import compared
 
 ASSETS = {"dashboard.css": "text/css", "dashboard.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
@@ -81,6 +82,7 @@ _templates.filters.update(
     with_code=_with_code,
     shell_word=shlex.quote,
     python_string=lambda text: msgspec.json.encode(text).decode(),
+    compared=compared,
     plain=_plain,
     line=one_line,
     counted=_counted,
