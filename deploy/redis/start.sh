@@ -23,7 +23,7 @@ worker=$(hash_of REDIS_WORKER_PASSWORD)
 operator=$(hash_of REDIS_OPERATOR_PASSWORD)
 
 # An ACL file takes neither variables nor comments. Nobody can sign in as `default`, but it keeps its rights:
-# the server loads its append-only file as that user, and without them it silently drops every commit of the views.
+# the server loads its append-only file as that user, and without them Redis 7.0 skips all that scripts wrote.
 umask 077
 sed -e "/^user agent /s/\$/ #$agent/" -e "/^user worker /s/\$/ #$worker/" -e "/^user operator /s/\$/ #$operator/" \
     "$here/users.acl" >running.acl

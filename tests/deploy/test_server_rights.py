@@ -7,11 +7,13 @@ from contextlib import contextmanager
 import pytest
 import redis
 
+from tests.conftest import Cli
 from tests.deploy.deployed import DEPLOY, START, new_secrets, running
-from tests.servers import eventually
+from tests.servers import eventually, running_cluster
 from twiceshy import Memory
 from twiceshy.operations.doctor import doctor
 from twiceshy.schemas.errors import HistoryIncomplete, StoreRefused
+from twiceshy.store.archive import catalog_key
 from twiceshy.store.keys import WORKERS, Keys
 
 KEYS = Keys("test")
@@ -82,6 +84,7 @@ def test_an_agent_can_rewrite_neither_history_nor_views(deployed):
         ("UNLINK", KEYS.docs(live)),
         ("XADD", KEYS.notices, "*", "notice", "{}"),
         ("XADD", KEYS.views, "*", "event", "{}"),
+        ("HSET", catalog_key(KEYS), "root", "elsewhere"),
         ("SET", KEYS.lease, "me"),
         ("ZADD", WORKERS, 0, "me"),
         ("EVAL", "return redis.call('DEL', KEYS[1])", 1, KEYS.events),
@@ -122,9 +125,26 @@ def test_doctor_finds_nothing_wrong_with_this_server(deployed, user):
     assert "test" in {one.namespace for one in findings}
 
 
-def test_a_worker_can_rebuild_but_not_administer(deployed):
+def test_the_same_rights_serve_on_a_cluster():
+    with running_cluster() as cluster:
+        for node in cluster.nodes:
+            for line in (DEPLOY / "redis" / "users.acl").read_text().splitlines()[1:]:
+                node.client.execute_command("ACL", "SETUSER", *line.split()[1:], ">secret")
+        agent_url, worker_url = (cluster.url.replace("//", f"//{user}:secret@") for user in ("agent", "worker"))
+        with Memory(agent_url, deadline=30) as agent:
+            assert fail(agent).stale
+            with running(["worker"], TWICESHY_URL=worker_url):
+                eventually(lambda: agent.status().lag == 0, 60)
+                hint = fail(agent)
+                assert (hint.count, hint.stale) == (2, False)
+
+
+def test_a_worker_can_rebuild_from_an_archive_but_not_administer(deployed):
     with memory_of(deployed, "worker") as memory, deployed.client_of("worker") as worker:
         fail(memory)
+        fail(memory)
+        Cli()("archive", "--keep", 1, env=os.environ | {"TWICESHY_URL": deployed.url_of("operator")})
+        assert worker.xlen(KEYS.events) == 1
         memory.rebuild()
         assert memory.verify().ok
         for command in (("FLUSHALL",), ("CONFIG", "GET", "*"), ("SET", "another:application", "mine")):

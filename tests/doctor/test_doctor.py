@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import RedisServer, eventually, free_port
+from tests.servers import RedisServer, eventually, free_port, running_cluster
 from twiceshy import Memory
 from twiceshy.hook.places import Places
 from twiceshy.operations.doctor import doctor
 from twiceshy.operations.retry import dismiss
+from twiceshy.store.archive import catalog_key
 from twiceshy.store.keys import Keys
 
 KEYS = Keys("test")
@@ -160,6 +161,53 @@ def test_lost_history(redis_url, redis_client, damage):
     record()
     damage(redis_client)
     assert faults()["history"] == "problem"
+
+
+def test_an_accepted_loss_is_no_fault(cli, redis_client):
+    record()
+    redis_client.xtrim(KEYS.events, 1, approximate=False)
+    assert "twiceshy accept-loss" in finding_of("history").message
+    cli("accept-loss", "--yes")
+    assert faults() == {}
+
+
+def test_an_archived_stream_is_not_a_trimmed_one(cli, redis_client, twiceshy_home):
+    record(6)
+    for keep in (5, 3, 1):
+        cli("archive", "--keep", keep)
+        assert redis_client.xlen(KEYS.events) == keep
+        assert faults() == {}
+
+    middle = sorted(twiceshy_home.glob("archive/*/*.gz"))[1]
+    middle.rename(twiceshy_home / "aside")
+    assert faults() == {"history": "problem"}
+    (twiceshy_home / "aside").rename(middle)
+    record()
+    assert faults() == {}
+    redis_client.xtrim(KEYS.events, 1, approximate=False)
+    assert faults() == {"history": "problem"}
+
+
+def test_a_forget_that_was_cut_off(cli, redis_client):
+    record()
+    redis_client.hset(catalog_key(KEYS), "unfinished", redis_client.xrange(KEYS.events)[0][0])
+    assert faults() == {"forget": "problem"}
+    cli(*advised("forget", "twiceshy")[1:])
+    assert faults() == {}
+
+
+def test_each_primary_of_a_cluster_is_checked():
+    with running_cluster() as cluster:
+        names = {f"team-{number}" for number in range(6)}
+        for name in names:
+            with Memory(cluster.url, name, deadline=None) as memory:
+                memory.record_failure("shell", "KeyError: 'key'")
+        cluster.nodes[1].client.config_set("maxmemory-policy", "allkeys-lru")
+        findings = doctor(cluster.url).findings
+        assert {one.namespace for one in findings} == {None, *names}
+        assert [(one.check, one.server) for one in findings if one.level != "ok"] == [
+            ("eviction", f"127.0.0.1:{cluster.nodes[1].port}")
+        ]
 
 
 def test_lag_is_reported_and_not_folded_away(cli, redis_client):

@@ -10,8 +10,8 @@ from twiceshy.operations.health import MAX_WAIT_SECONDS, describe_lag
 from twiceshy.operations.survey import Standing
 from twiceshy.projections.dead_letters import WAITING
 from twiceshy.schemas.errors import HistoryIncomplete
-from twiceshy.schemas.storage import START
 from twiceshy.store.link import Link
+from twiceshy.store.log import Log
 
 # About as many as an agent's call can fold by its deadline.
 _BACKLOG = 2000
@@ -22,25 +22,28 @@ _WEBHOOK_SECONDS = 300
 def check_namespace(link: Link, standing: Standing) -> Iterator[Finding]:
     projector = Projector(link, standing.namespace)
     command = f"twiceshy -n {shlex.quote(standing.namespace)}"
-    yield _history(projector, standing, command)
+    yield _history(projector.log, standing, command)
     yield _lag(standing, command, is_local=link.address.local is not None)
     yield _dead_letters(projector, command)
-    yield from _hazards(projector, standing, command)
+    yield from _hazards(projector.log, standing, command)
 
 
-def _history(projector: Projector, standing: Standing, command: str) -> Finding:
+def _history(log: Log, standing: Standing, command: str) -> Finding:
     try:
-        for position in (standing.position, START):
-            projector.log.read(position)
+        log.require_complete()
+        # A stream that was evicted whole has no count left to betray it. Only the views' checkpoint does.
+        log.read(standing.position)
     except HistoryIncomplete as error:
         return Finding(
             "problem",
             "history",
-            f"The stream was trimmed or lost, so it cannot be replayed. {error}",
-            "Find what ran XTRIM, XDEL, DEL or XADD with MAXLEN on it. "
+            f"History cannot be replayed. {error}",
+            "Unless only a folder is out of reach, find what trimmed or deleted it. "
             f"To free memory without losing history, use `{command} archive`.",
         )
-    return Finding("ok", "history", f"All {standing.events:,} event(s) are there.")
+    archived = log.catalog().archived
+    where = f"there, {archived:,} of them archived" if archived else "in the stream"
+    return Finding("ok", "history", f"All {standing.events:,} event(s) are {where}.")
 
 
 def _lag(standing: Standing, command: str, *, is_local: bool) -> Finding:
@@ -73,12 +76,15 @@ def _dead_letters(projector: Projector, command: str) -> Finding:
     )
 
 
-def _hazards(projector: Projector, standing: Standing, command: str) -> Iterator[Finding]:
+def _hazards(log: Log, standing: Standing, command: str) -> Iterator[Finding]:
     """Rare faults, which are mentioned only when they are there."""
-    stream = projector.keys.events
-    if (seconds := projector.log.link.send([("TTL", stream)])[0]) >= 0:
+    stream = log.keys.events
+    if (seconds := log.link.send([("TTL", stream)])[0]) >= 0:
         next_step = f"Run `PERSIST {shlex.quote(stream)}` on the server."
         yield Finding("problem", "expiry", f"The stream expires in {seconds:,} s.", next_step)
+    if log.catalog().unfinished:
+        message = "A forget is under way or was cut off, so what it purged may still be in the views or on disk."
+        yield Finding("problem", "forget", message, f"If none is running, run `{command} forget --finish`.")
     if standing.last_id_ahead_seconds > _CLOCK_SLACK_SECONDS:
         yield Finding(
             "warning",
