@@ -7,6 +7,7 @@ TWICESHY_TEST_LONG=1 runs more seeds and more rounds.
 import json
 import sys
 from collections import Counter
+from functools import partial
 from random import Random
 
 import pytest
@@ -59,7 +60,7 @@ def test_workers_killed_and_frozen_while_competing(server, seed):
     with Fleet(server.url, NAMESPACES) as fleet:
         workers = [fleet.worker() for _ in range(3)]
         fleet.agents(seed)
-        for fault in random.sample(["kill", "freeze"] * (ROUNDS // 2), ROUNDS):
+        for fault in random.sample(["kill", "freeze"] * ROUNDS, 2 * ROUNDS):
             fleet.wait_until_held_by(*workers)
             fleet.wait_for_events(random.randrange(20, 100))
             victim = workers.pop(random.randrange(3))
@@ -75,22 +76,23 @@ def test_workers_killed_and_frozen_while_competing(server, seed):
             worker.stop()
 
 
-def test_workers_that_all_fold_the_same_namespace(server, seed):
+def test_a_lease_lost_while_its_holder_folds_on(server, seed):
     random = Random(seed)
     with Fleet(server.url, ["shop"]) as fleet:
-        workers = [fleet.worker("--only", "shop") for _ in range(3)]
+
+        def passes_on(holder):
+            server.client.delete("twiceshy:{shop}:lease")
+            return eventually(lambda: fleet.standings()[0].worker, PATIENCE) != holder
+
+        workers = [fleet.worker("--only", "shop") for _ in range(2)]
         fleet.agents(seed)
         for _ in range(ROUNDS):
-            # Each worker that finds the lease free takes it, and the last holder folds on until its next renewal.
             holder = eventually(lambda: fleet.standings()[0].worker, PATIENCE)
-            eventually(lambda last=holder: server.client.delete("twiceshy:{shop}:lease") and taken_from(fleet, last))
+            # The holder believes in its lease until the next renewal, so for a while two workers compete.
+            eventually(partial(passes_on, holder), PATIENCE)
             add_history(fleet, random, 500)
         fleet.assert_each_event_counts_once()
-        assert sum(bool(worker.logged("namespace_taken")) for worker in workers) > 1
-
-
-def taken_from(fleet, holder):
-    return eventually(lambda: fleet.standings()[0].worker, PATIENCE) != holder
+        assert all(eventually(partial(worker.logged, "namespace_taken")) for worker in workers)
 
 
 def test_the_server_killed_and_restarted(server, seed):
@@ -126,9 +128,9 @@ def test_connections_cut_after_a_write_was_applied(server, seed):
         fleet.agents(seed)
         fleet.wait_until_held_by(worker)
         cuts.clear()
-        eventually(lambda: min(cuts["append"], cuts["commit"]) >= 8 * ROUNDS, PATIENCE)
+        eventually(lambda: min(cuts["append"], cuts["commit"]) >= 10 * ROUNDS, PATIENCE)
         fleet.assert_each_event_counts_once()
-        assert sum(one.duplicates for one in fleet.standings()) >= 8 * ROUNDS
+        assert sum(one.duplicates for one in fleet.standings()) >= 10 * ROUNDS
         worker.stop()
 
 

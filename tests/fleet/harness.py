@@ -28,7 +28,7 @@ from twiceshy.store.spool import spooled_namespaces
 
 IS_LONG = os.environ.get("TWICESHY_TEST_LONG") == "1"
 SEEDS = range(3 if IS_LONG else 1)
-ROUNDS = 8 if IS_LONG else 2
+ROUNDS = 5 if IS_LONG else 1
 PATIENCE = 120
 
 

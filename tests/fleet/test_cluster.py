@@ -48,7 +48,7 @@ def test_200_namespaces_through_slot_migrations_and_the_loss_of_a_worker_and_a_n
         fleet.agents(seed, busy)
         fleet.wait_until_held_by(*workers)
 
-        for namespace in random.choices(busy, k=ROUNDS):
+        for namespace in random.choices(busy, k=2 * ROUNDS):
             others = [name for name in busy if name != namespace]
             # The slot stays split between two nodes while the agents go on.
             move(cluster, random, namespace, lambda others=others: fleet.wait_for_events(3, others))
@@ -79,6 +79,20 @@ def test_while_its_slot_is_split_an_agent_records_once_and_is_told_that_answers_
         move(cluster, Random(0), "test", lambda: hints.append(agent.record_failure("shell", "boom")))
         assert hints and all(hint.stale for hint in hints)
         assert operator.record_failure("shell", "boom").count == len(hints) + 2
+
+
+def test_a_frozen_node_is_left_alone_until_it_answers_again(cluster):
+    with Memory(cluster.url, deadline=2) as agent:
+        agent.engine.log.append([b"first"])
+        (node,) = (node for node in cluster.nodes if node.client.dbsize())
+        node.freeze()
+        for entry in (b"sent, and never answered", b"not sent", b"not sent"):
+            with pytest.raises(StoreError, match="did not answer"):
+                agent.engine.log.append([entry])
+        node.thaw()
+        eventually(lambda: not agent.record_failure("shell", "boom").stale)
+        entries = [fields[b"event"] for _, fields in node.client.xrange(Keys("test").events)]
+        assert b"sent, and never answered" in entries and b"not sent" not in entries
 
 
 def test_a_plain_url_to_a_node_names_the_form_to_use(cluster):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.conftest import COMMAND
 from tests.fleet.harness import PATIENCE, Fleet
 from tests.histories import failure
 from tests.servers import RedisServer, eventually
@@ -46,6 +47,17 @@ def test_shares_settle_with_every_namespace_held_once(redis_url, workers, namesp
             assert sorted(name for share in shares for name in share.held) == sorted(names)
             assert max(len(share.held) for share in shares) == -(-namespaces // len(shares))
             shares.pop().give_up()
+
+
+def test_a_worker_serves_more_namespaces_than_it_may_open_connections(redis_url):
+    with Fleet(redis_url, [f"project-{number}" for number in range(100)]) as fleet:
+        worker = fleet.worker(command=["sh", "-c", 'ulimit -n 80 && exec "$@"', "sh", *COMMAND])
+        for _ in range(2):
+            for namespace in fleet.namespaces:
+                fleet.append(namespace, failure())
+            fleet.wait_until_folded()
+        assert worker.get("/health").status_code == 200
+        worker.stop()
 
 
 def test_a_damaged_namespace_holds_up_no_other_and_resumes_once_it_is_rebuilt(redis_url, redis_client):

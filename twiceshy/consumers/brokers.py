@@ -1,6 +1,8 @@
 """The FastStream broker for each kind of store."""
 
 import asyncio
+import resource
+from contextlib import suppress
 from typing import Any
 
 from faststream.redis import RedisBroker, RedisClusterBroker, RedisSentinelBroker
@@ -12,9 +14,21 @@ from twiceshy.store.link import Link
 from twiceshy.store.sentinel import sentinel_options
 
 # Each subscriber keeps one connection blocked on its stream.
-_MAX_CONNECTIONS = 10_000
+_MAX_SUBSCRIBERS = 2000
 BLOCK_SECONDS = 5
 _PAUSE_SECONDS = 1
+
+
+def make_room_for_subscribers() -> int:
+    """Raise this process's limit on open files if it may. Gives how many subscribers fit, leaving half to the rest."""
+    wanted = 2 * _MAX_SUBSCRIBERS
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft, hard = (wanted if limit == resource.RLIM_INFINITY else min(limit, wanted) for limit in limits)
+    if soft < hard:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, limits[1]))
+            soft = hard
+    return soft // 2
 
 
 async def start_broker(link: Link) -> RedisBroker:
@@ -27,7 +41,7 @@ async def start_broker(link: Link) -> RedisBroker:
 def _broker_for(link: Link) -> RedisBroker:
     address = link.address
     options: dict[str, Any] = {"logger": None, "serializer": None, "apply_types": False, "graceful_timeout": 30}
-    options["max_connections"] = _MAX_CONNECTIONS
+    options["max_connections"] = 2 * _MAX_SUBSCRIBERS
     if address.kind == "memory":
         from fakeredis import FakeAsyncRedisConnection
 
@@ -48,7 +62,7 @@ def _broker_for(link: Link) -> RedisBroker:
 def _outlast_errors(client: Any) -> None:
     """Left to itself, a subscriber spins on an error reply or a failed ping, and rests 5 s after a lost connection.
 
-    Nothing is hidden by this: each subscription also looks at its stream every second, and reports what fails there.
+    Nothing is hidden by this: each subscription also looks at its stream itself, and reports what fails there.
     """
     read = client.xread
 

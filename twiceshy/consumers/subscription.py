@@ -23,6 +23,7 @@ _BATCH = 250
 _CACHE_BYTES = 512 << 10
 # Long work is done in slices, so that shutdown and other namespaces never wait for long.
 _SLICE_SECONDS = 1.0
+_TRUST_SECONDS = 5
 
 
 async def _parse(raw: Any) -> StreamMessage[Any]:
@@ -48,6 +49,7 @@ class Subscription:
         self._off_loop = off_loop
         self._subscriber: Any = None
         self._after = self._committed = START
+        self._look_at = 0.0
         self._busy = asyncio.Lock()
         self._stopped = self._was_outrun = False
         self._log = logger().bind(namespace=namespace)
@@ -55,16 +57,20 @@ class Subscription:
     def checkpoint(self) -> str:
         return self._committed
 
-    async def tend(self) -> None:
+    async def tend(self, *, may_subscribe: bool) -> None:
         """Fold what the subscriber has missed, as it does after a restart or failover, and start it if need be."""
-        if self._busy.locked():
+        if self._busy.locked() or (time.monotonic() < self._look_at and not self.error):
             return
         async with self._busy:
+            before = self.checkpoint()
             while not self._stopped and not await self._off_loop(self._fold, []):
                 if self.error:
                     return
-            if self._subscriber is None and not self._stopped:
+            if self._subscriber is None and may_subscribe and not self._stopped:
                 await self._subscribe()
+            elif self._subscriber and self.checkpoint() == before:
+                # It missed nothing. Looking less often keeps a worker with many quiet namespaces idle.
+                self._look_at = time.monotonic() + _TRUST_SECONDS
 
     async def stop(self) -> None:
         self._stopped = True

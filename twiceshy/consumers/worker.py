@@ -13,7 +13,7 @@ from typing import Any
 
 from faststream.redis import RedisBroker
 
-from twiceshy.consumers.brokers import start_broker
+from twiceshy.consumers.brokers import make_room_for_subscribers, start_broker
 from twiceshy.consumers.sharing import Share
 from twiceshy.consumers.subscription import Subscription
 from twiceshy.consumers.webhook import Delivery, Webhook
@@ -32,7 +32,7 @@ from twiceshy.store.spool import Spool, spooled_namespaces
 _TICK_SECONDS = 1.0
 _TIMEOUT_SECONDS = 5
 _STUCK_SECONDS = 60
-_SETTINGS_SECONDS = 10
+_SETTINGS_SECONDS = 5
 # Folding holds the interpreter's lock, so more threads would only overlap more waiting for the store.
 _FOLDING_THREADS = 4
 # Finding namespaces scans every key, so on a server with many it gets at most a twentieth of the time.
@@ -51,6 +51,7 @@ class Worker:
         self.subscriptions: dict[str, Subscription] = {}
         self._share = Share(leases.Leases(self.link, self.name), takes_all=bool(only))
         self._webhook = Webhook.from_environment()
+        self._max_subscribers = make_room_for_subscribers()
         self._errors: dict[str, str] = {}
         self._scanned: list[str] = []
         self._ticked = time.monotonic()
@@ -116,11 +117,12 @@ class Worker:
         for namespace in set(self.subscriptions).difference(self._share.held):
             self._log.info("namespace_released", namespace=namespace)
             self._drop(namespace)
-        for namespace in self._share.held:
+        for place, namespace in enumerate(self._share.held):
             if namespace not in self.subscriptions:
                 self._log.info("namespace_taken", namespace=namespace)
                 self._take(namespace, broker)
-            self._spawn(self.subscriptions[namespace].tend())
+            # One for which there is no connection to spare is served by this alone.
+            self._spawn(self.subscriptions[namespace].tend(may_subscribe=place < self._max_subscribers))
 
     def _take(self, namespace: str, broker: RedisBroker) -> None:
         taken = self.subscriptions[namespace] = Subscription(
