@@ -147,7 +147,15 @@ def forget(
     for namespace in [preview.namespace for preview in previews] if previews else [None]:
         with open_memory(catch_up=False, namespace=namespace) as memory, progress("Purging", None) as advance:
             purges.append(forget(memory, unwanted, reason, advance))
-    _report(purges, "Purged", everywhere, as_json)
+    if finish and not as_json:
+        say("Finished, as far as it can be from here." if any(one.remaining for one in purges) else "Finished.")
+    else:
+        _report(purges, "Purged", everywhere, as_json)
+    for problem in dict.fromkeys(problem for purge in purges for problem in purge.remaining):
+        note(f"Not done: {problem}")
+    if text:
+        others = "" if everywhere else "other namespaces (see --all-namespaces), "
+        note(f"Revoke the secret anyway: {others}older backups, exports and the agents' transcripts may hold it.")
     raise typer.Exit(1 if any(purge.remaining for purge in purges) else 0)
 
 
@@ -186,15 +194,11 @@ def _report(purges: list["Purge"], verb: str, everywhere: bool, as_json: bool) -
         say(_summary(verb, purge))
     if not purges:
         say("No entry of any namespace matches.")
-    for problem in dict.fromkeys(problem for purge in purges for problem in purge.remaining):
-        note(f"Not done: {problem}")
-    if verb == "Purged" and any(purge.positions for purge in purges):
-        note("Older backups, exports and the agents' own transcripts still hold them. Revoke a leaked secret anyway.")
 
 
 def _summary(verb: str, purge: "Purge") -> str:
     spooled = f" Deleted {purge.spooled_files:,} spooled file(s)." if purge.spooled_files else ""
     if not purge.positions:
-        return f"No entry of {purge.namespace!r} is left to purge.{spooled}"
+        return f"No entry of {purge.namespace!r} matches.{spooled}"
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in purge.by_type.items())
     return f"{verb} {len(purge.positions):,} entries of {purge.namespace!r} ({kinds}).{spooled}"

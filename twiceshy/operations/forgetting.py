@@ -26,7 +26,7 @@ from twiceshy.schemas.codec import encode_event
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import Forgotten
 from twiceshy.schemas.limits import MAX_NAME_CHARS
-from twiceshy.schemas.redaction import redact
+from twiceshy.schemas.sanitizing import to_entry
 from twiceshy.schemas.times import order
 from twiceshy.sdk.engine import new_id
 from twiceshy.sdk.memory import Memory
@@ -69,12 +69,14 @@ def forget(
         raise InvalidInput(
             f"The reason is kept for ever. Leave the secret out, and stay within {MAX_NAME_CHARS} characters."
         )
+    blank = to_entry(Forgotten({}, reason=reason, agent=memory.agent, host=memory.host))[0]
+    assert isinstance(blank, Forgotten)
     # Spooled events join the log first, so that the tombstone has their ids too.
     memory.engine.append([])
     with Upkeep(log).held() as upkeep:
         log.require_complete()
         sieve = _Sieve(unwanted)
-        checked = _purge_log(upkeep, sieve, reason and redact(reason), memory)
+        checked = _purge_log(upkeep, sieve, blank)
         since, until = log.catalog().unfinished, log.tail()
         if since:
             memory.rebuild(progress)
@@ -122,20 +124,20 @@ class _Sieve:
             self._ids |= dict.fromkeys(earlier.ids)
         return record.purged()
 
-    def tombstones(self, reason: str | None, memory: Memory) -> Iterator[bytes]:
+    def tombstones(self, blank: Forgotten) -> Iterator[bytes]:
         hashes = iter((self._inherited | self.hashes).items())
         ids = (name for name in self._ids if not self._unwanted.has_secret(name.encode()))
         while True:
             some_hashes, some_ids = dict(islice(hashes, _PER_TOMBSTONE)), list(islice(ids, _PER_TOMBSTONE))
             if not (some_hashes or some_ids):
                 return
-            yield encode_event(Forgotten(some_hashes, some_ids, reason, id=new_id(), agent=memory.agent))
+            yield encode_event(replace(blank, hashes=some_hashes, ids=some_ids, id=new_id()))
 
     def result(self, namespace: str) -> Purge:
         return Purge(namespace, list(self.hashes), dict(self._types.most_common()))
 
 
-def _purge_log(upkeep: Upkeep, sieve: _Sieve, reason: str | None, memory: Memory) -> str:
+def _purge_log(upkeep: Upkeep, sieve: _Sieve, blank: Forgotten) -> str:
     """Gives the last position that was looked at."""
     catalog = upkeep.log.catalog()
     pieces = list(_purge_pieces(catalog, sieve))
@@ -145,7 +147,7 @@ def _purge_log(upkeep: Upkeep, sieve: _Sieve, reason: str | None, memory: Memory
             return {}, (), 0
         since = min(filter(None, (catalog.unfinished, next(iter(sieve.hashes)))), key=order)
         fields = {**listed(pieces), "revision": catalog.revision + 1, "unfinished": since}
-        return fields, list(sieve.tombstones(reason, memory)), 0
+        return fields, list(sieve.tombstones(blank)), 0
 
     # Copied even if nothing in it matches: its nodes may keep the bytes of entries that were archived or deleted.
     return upkeep.rewrite(upkeep.log.keys.events, lambda records: map(sieve.sift, records), closing)

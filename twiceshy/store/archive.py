@@ -1,6 +1,7 @@
 """The old part of a log, in files. A catalog in the store names each piece, and changes together with the stream."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from twiceshy.store.link import Link, Script
 from twiceshy.store.records import Record
 
 FOLDER_VARIABLE = "TWICESHY_ARCHIVE"
-PIECE_SUFFIX = ".jsonl.gz"
+# It fits a piece, and the draft of one.
+PIECE_NAME = re.compile(r"\d+-\d+\.[0-9a-f]{8}\.jsonl\.gz(\.[0-9a-f]{8}\.draft)?")
 WAYS_ON = "Run `twiceshy restore` with a backup, or `twiceshy accept-loss` to go on without them."
 
 _PIECE_FIELD = "piece:"
@@ -119,7 +121,7 @@ class Catalog(Struct, frozen=True):
 
     def write(self, after: str, records: Sequence[Record]) -> Piece:
         """A new file each time, since the catalog still names the one that it may replace."""
-        file = f"{records[-1].position}.{os.urandom(4).hex()}{PIECE_SUFFIX}"
+        file = f"{records[-1].position}.{os.urandom(4).hex()}.jsonl.gz"
         written = write_records(self.folder() / file, self.namespace, after, records)
         return Piece(file, after, written.last, written.entries, written.sha256)
 

@@ -22,7 +22,6 @@ from twiceshy.schemas.times import order
 from twiceshy.store.records import Record
 
 VERSION = 1
-DRAFT_SUFFIX = ".draft"
 Format = Literal["twiceshy-history", "twiceshy-digest"]
 
 _NAMES = {"twiceshy-history": "a backup", "twiceshy-digest": "a digest"}
@@ -104,7 +103,7 @@ def _line_of(record: Record) -> Line:
 
 def _write(path: Path, header: Header, lines: Iterable[Line]) -> Contents:
     """The file gets its name only once it is on disk and has been read back."""
-    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}{DRAFT_SUFFIX}")
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.draft")
     checksum, entries, first, last = hashlib.sha256(), 0, None, None
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as raw:

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from twiceshy.schemas.errors import StoreError
-from twiceshy.store.archive import PIECE_SUFFIX
+from twiceshy.store.archive import PIECE_NAME
 from twiceshy.store.generations import Generations
-from twiceshy.store.history_files import DRAFT_SUFFIX, sync_folder
+from twiceshy.store.history_files import sync_folder
 from twiceshy.store.home import home
 from twiceshy.store.keys import Keys
 from twiceshy.store.link import Link
@@ -34,7 +34,7 @@ def drop_unlisted_pieces(upkeep: Upkeep) -> None:
     folder = catalog.folder()
     if not (catalog.name and folder.is_dir()):
         return
-    files = {file for file in folder.iterdir() if file.name.endswith((PIECE_SUFFIX, DRAFT_SUFFIX))}
+    files = {file for file in folder.iterdir() if PIECE_NAME.fullmatch(file.name)}
     # Still holding the lease proves that no other process wrote any of them.
     upkeep.note({})
     for file in files.difference(catalog.path(piece, folder) for piece in catalog.pieces):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from twiceshy.schemas.errors import HistoryIncomplete, StoreUnavailable
-from twiceshy.schemas.storage import START, Entry, event_bytes
+from twiceshy.schemas.storage import START, Entry
 from twiceshy.schemas.times import order
 from twiceshy.store.archive import Catalog, Piece, load_catalog
 from twiceshy.store.keys import Keys
 from twiceshy.store.link import Command, Link
-from twiceshy.store.records import Record, StreamReader
+from twiceshy.store.records import Record, StreamReader, event_in, last_position
 
 _MAX_BATCH = 2000
 _BATCH_BYTES = 1 << 20
@@ -92,14 +92,11 @@ class Log:
 
     def range(self, first: str, count: int, last: str = "+") -> list[Entry]:
         """Entries of the stream itself, with no check for gaps."""
-        with self.link.client() as client:
-            found = client.xrange(self.keys.events, first, last, count)
-        return [(position.decode(), event_bytes(fields)) for position, fields in found]
+        found = self.link.send([("XRANGE", self.keys.events, first, last, "COUNT", count)])[0]
+        return [(position.decode(), event_in(fields)) for position, fields in found]
 
     def tail(self) -> str:
-        with self.link.client() as client:
-            last = client.xrevrange(self.keys.events, count=1)
-        return last[0][0].decode() if last else START
+        return last_position(self.link, self.keys.events)
 
     def counts(self) -> tuple[int, int]:
         """How many entries were ever added, and how many of them are still in the stream."""

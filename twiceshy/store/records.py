@@ -29,7 +29,7 @@ class Record(NamedTuple):
 
     @property
     def event(self) -> bytes:
-        return event_bytes(dict(zip(self.fields[::2], self.fields[1::2], strict=True)))
+        return event_in(self.fields)
 
     @property
     def size(self) -> int:
@@ -53,6 +53,17 @@ class Record(NamedTuple):
         return found[1].decode() if found else None
 
 
+def event_in(fields: list[bytes]) -> bytes:
+    if len(fields) == 2 and fields[0] == b"event":
+        return fields[1]
+    return event_bytes(dict(zip(fields[::2], fields[1::2], strict=True)))
+
+
+def last_position(link: Link, stream: str) -> str:
+    last = link.send([("XREVRANGE", stream, "+", "-", "COUNT", 1)])[0]
+    return last[0][0].decode() if last else START
+
+
 class StreamReader:
     """Reads one stream forwards, in batches of about the same size in bytes, with no check for gaps."""
 
@@ -63,8 +74,8 @@ class StreamReader:
 
     def __iter__(self) -> Iterator[Record]:
         """Up to the end as it is now, so that it ends under live writes too. Iterating again goes on from there."""
-        last = self._link.send([("XREVRANGE", self._key, "+", "-", "COUNT", 1)])[0]
-        while last and (batch := self.read(last[0][0].decode())):
+        last = last_position(self._link, self._key)
+        while batch := self.read(last):
             yield from batch
 
     def read(self, until: str) -> list[Record]:
