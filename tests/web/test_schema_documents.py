@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from typing import get_args
 
@@ -53,6 +54,16 @@ def test_every_reference_leads_somewhere(name):
 def test_asyncapi_has_a_message_for_each_type_of_event():
     messages = documents.asyncapi()["channels"]["events"]["messages"]
     assert set(messages) == {struct.__struct_config__.tag for struct in get_args(Event)}
+
+
+def test_a_channels_parameters_fill_its_address():
+    addresses = []
+    for channel in documents.asyncapi()["channels"].values():
+        assert re.findall("{(.*?)}", channel["address"]) == list(channel["parameters"])
+        addresses.append(
+            channel["address"].format(**{name: one["examples"][0] for name, one in channel["parameters"].items()})
+        )
+    assert addresses[0] == "twiceshy:{my-project}:events"
 
 
 def test_the_schema_accepts_every_released_event():

@@ -17,6 +17,10 @@ from twiceshy.web.api.feed import FeedItem
 
 Document = dict[str, Any]
 
+_PARAMETERS = {
+    "redis": {"hashTag": {"description": "The namespace in braces.", "examples": ["{my-project}"]}},
+    "http": {"namespace": {"description": "The namespace.", "examples": ["my-project"]}},
+}
 _PROBLEM = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 
 
@@ -38,7 +42,8 @@ def asyncapi() -> Document:
             for choice in (field, *field.get("anyOf", ())):
                 choice.pop("discriminator", None)
     events = {struct.__struct_config__.tag: struct.__name__ for struct in get_args(Event)}
-    keys = Keys("{namespace}")
+    # An address cannot hold literal braces, so the parameter stands for them too.
+    keys = Keys("hashTag")
     channels = {
         "events": (keys.events, "redis", "The log. Each entry has one field, `event`, which holds the JSON.", events),
         "notices": (keys.notices, "redis", "Regressions and promotions, in the field `notice`.", {"notice": "Notice"}),
@@ -46,11 +51,7 @@ def asyncapi() -> Document:
     }
     return {
         "asyncapi": "3.0.0",
-        "info": {
-            "title": "twiceshy",
-            "version": version("twiceshy"),
-            "description": "In a stream's name the outer braces are literal: `twiceshy:{my-project}:events`.",
-        },
+        "info": {"title": "twiceshy", "version": version("twiceshy")},
         "defaultContentType": "application/json",
         "servers": {
             "redis": {"host": "localhost:6379", "protocol": "redis", "description": "The store at TWICESHY_URL."},
@@ -61,7 +62,7 @@ def asyncapi() -> Document:
                 "address": address,
                 "description": description,
                 "servers": [_ref(f"servers/{server}")],
-                "parameters": {"namespace": {"description": "The namespace."}},
+                "parameters": _PARAMETERS[server],
                 "messages": {
                     name: {"name": name, "payload": _ref(f"components/schemas/{struct}")}
                     for name, struct in messages.items()
