@@ -184,3 +184,9 @@ def test_a_repository_has_one_namespace_in_its_clones_and_worktrees(tmp_path, mo
     git("-C", "shop", "remote", "add", "origin", "git@example.com:acme/store.git")
     assert {resolve_namespace(cwd=tmp_path / folder) for folder in folders} == {"store"}
     assert resolve_namespace(cwd=tmp_path) == "default"
+
+
+def test_a_terminal_that_cannot_show_a_character_still_gets_the_list(cli, monkeypatch):
+    cli("record", "shell", "no user named Zoë")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "no user named Zo?" in cli("list").stdout

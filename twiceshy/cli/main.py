@@ -1,11 +1,11 @@
 """The `twiceshy` command: its groups of subcommands, and how errors reach the user."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -45,8 +45,6 @@ def options(
 
 for panel, modules in _PANELS.items():
     for module in modules:
-        if not find_spec(f"twiceshy.cli.{module}"):
-            continue
         commands: typer.Typer = import_module(f"twiceshy.cli.{module}").app
         for command in commands.registered_commands:
             command.rich_help_panel = panel
@@ -58,6 +56,8 @@ for panel, modules in _PANELS.items():
 def main() -> None:
     # Folding makes many objects and no cycles. At the default threshold, the collector takes a fifth of its time.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="twiceshy")
     except TwiceshyError as error:
