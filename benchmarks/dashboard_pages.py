@@ -54,7 +54,7 @@ def measure(url: str, mistakes: int) -> dict[str, float]:
         "The commonest mistake": f"/mistakes/{commonest}",
         "Prompt": "/prompt?request=count+the+rows",
     }
-    with TestClient(create_app(url, namespace), base_url="http://localhost") as client:
+    with TestClient(create_app(url, namespace), base_url="http://127.0.0.1") as client:
 
         def seconds(path: str) -> float:
             start = perf_counter()

@@ -15,6 +15,7 @@ from twiceshy.cli.common import say
 from twiceshy.cli.demo.crowd import fill
 from twiceshy.cli.demo.stage import Stage
 from twiceshy.cli.demo.story import tell
+from twiceshy.store.logs import configure_logging
 
 app = typer.Typer()
 
@@ -42,6 +43,7 @@ def demo(
 
             say("\nAdding three weeks of a small team's slips: real errors, on a made-up schedule.")
             fill(stage)
+            configure_logging(json=False, level="warning")
             serving.serve(memory.engine.address.url, port=port, on_ready=announce, namespace=memory.namespace)
         else:
             say("\nNext: `twiceshy analyze PATH` on your own runs, or `twiceshy install claude-code`.")
