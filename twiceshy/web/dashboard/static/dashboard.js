@@ -132,9 +132,9 @@ async function reloadWhenBack() {
 
 // Forms
 
-function complain(form, message) {
+function complain(form, ...message) {
   const alert = one("[role=alert]", form) ?? form.appendChild(document.createElement("p"));
-  Object.assign(alert, { role: "alert", className: "notice bad", textContent: message });
+  Object.assign(alert, { role: "alert", className: "notice bad" }).replaceChildren(...message);
 }
 
 // A refusal appears in the form, and what was typed stays.
@@ -144,7 +144,8 @@ async function send(form) {
   try {
     const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
     if (response.redirected) return location.assign(response.url);
-    complain(form, one("[role=alert]", await parse(response))?.textContent ?? `Refused (${response.status}).`);
+    const reason = one("[role=alert]", await parse(response))?.childNodes;
+    complain(form, ...(reason ?? [`The server refused this, with status ${response.status}.`]));
   } catch {
     complain(form, "The server did not answer. Try again.");
   } finally {
@@ -186,7 +187,7 @@ function press(event) {
   const target = all("[data-key]").find((element) => element.dataset.key === event.key);
   if (!target || (event.altKey && !event.ctrlKey)) return;
   event.preventDefault();
-  target.focus();
+  if (!target.matches("[popovertarget]")) target.focus();
   target.click();
   if (target.matches("summary")) one("input:not([type=hidden]), a", target.parentElement).focus();
   document.activeElement.select?.();
