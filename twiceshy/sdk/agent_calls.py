@@ -20,7 +20,7 @@ from twiceshy.queries.block import DEFAULT_BUDGET, block
 from twiceshy.queries.mistakes import ALL, OPEN, MistakeView, Target, find, page
 from twiceshy.queries.served import showing
 from twiceshy.schemas import events
-from twiceshy.schemas.errors import InvalidInput, NotFound
+from twiceshy.schemas.errors import InvalidInput, NotFound, StoreUnavailable
 from twiceshy.schemas.events import Call, Event, Via
 from twiceshy.schemas.redaction import redact, redact_json
 from twiceshy.schemas.sanitizing import safe_name, to_entry
@@ -283,7 +283,7 @@ class AgentCalls:
         if stale and re.fullmatch("[0-9a-f]{12}", signature):
             # It cannot be checked now. If it is wrong, the event will wait among the dead letters.
             return Target(signature, signature, None)
-        raise found or NotFound(f"The store cannot look {signature[:60]!r} up now. Give the whole signature.")
+        raise found or StoreUnavailable(f"The store cannot look {signature[:60]!r} up now. Give the whole signature.")
 
     def _show(self, views: Views, session: str | None, via: Via, fixes: Sequence[str], rules: Sequence[str]) -> None:
         if session and (fixes or rules) and (event := showing(views, session, via, fixes, rules)):
