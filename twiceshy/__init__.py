@@ -18,6 +18,7 @@ _HOMES = {
     "TwiceshyError": "schemas.errors",
     "fingerprint": "fingerprint.signature",
     "is_correction": "producers.corrections",
+    "watch": "integrations.tools",
 }
 __all__ = [
     "AsyncMemory",
@@ -30,12 +31,14 @@ __all__ = [
     "TwiceshyError",
     "fingerprint",
     "is_correction",
+    "watch",
 ]
 
 # Type checkers take this name as true; importing it from `typing` would slow the hook down.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from twiceshy.fingerprint.signature import fingerprint
+    from twiceshy.integrations.tools import watch
     from twiceshy.producers.corrections import is_correction
     from twiceshy.queries.guard import CallWarning
     from twiceshy.queries.hint import Hint

@@ -1,0 +1,23 @@
+"""Reading and seeding the store that a test's agent uses."""
+
+from twiceshy.schemas.codec import decode_event
+from twiceshy.schemas.events import Failure, Success
+from twiceshy.schemas.storage import START
+
+RULE = "Never run rm -rf on the data folder; move the files to the trash instead, and check that a backup exists."
+
+
+def events(memory, kind=object):
+    memory.engine.catch_up()
+    logged = [decode_event(entry[1]) for entry in memory.engine.log.read(START)]
+    return [event for event in logged if isinstance(event, kind)]
+
+
+def calls(memory):
+    return [(event.tool, type(event).__name__) for event in events(memory, Failure | Success)]
+
+
+def forbid_rm(memory, tool="shell"):
+    for number in range(3):
+        memory.record_failure("cleanup", "the data is gone", pattern="no-rm", should_have=RULE, session=f"s{number}")
+    memory.change_rule("no-rm", "block", tool=tool, match="rm -rf")

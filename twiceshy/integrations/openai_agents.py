@@ -1,0 +1,112 @@
+"""OpenAI Agents SDK: `TwiceshyRunner().run(agent, input)` in place of `Runner.run(agent, input)`."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Unpack
+
+from twiceshy.integrations.extras import needs_extra
+from twiceshy.integrations.watching import Options, Turn, Watch, checked, memory_for, sessions_to_continue
+from twiceshy.producers.importers.outcomes import text_of
+
+with needs_extra("openai-agents"):
+    from agents import Agent, RunConfig, RunErrorHandlerInput, RunHooks, Runner, RunResult, RunResultStreaming, RunState
+    from agents.run import CallModelData, ModelInputData
+
+from twiceshy.integrations.openai_tools import ToolWatcher, awaited, instrument
+
+
+class TwiceshyRunner:
+    """Takes all that `Runner` takes. Your own hooks, filter, formatter and error handlers still run."""
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._options = checked(options)
+        self._memory = memory_for("openai-agents", options)
+
+    async def run(self, starting_agent: Agent[Any], input: Any, **settings: Any) -> RunResult:
+        return await Runner.run(starting_agent, input, **self._watched(starting_agent, input, settings))
+
+    def run_sync(self, starting_agent: Agent[Any], input: Any, **settings: Any) -> RunResult:
+        return Runner.run_sync(starting_agent, input, **self._watched(starting_agent, input, settings))
+
+    def run_streamed(self, starting_agent: Agent[Any], input: Any, **settings: Any) -> RunResultStreaming:
+        return Runner.run_streamed(starting_agent, input, **self._watched(starting_agent, input, settings))
+
+    def _watched(self, agent: Agent[Any], input: Any, settings: dict[str, Any]) -> dict[str, Any]:
+        given = settings.get("run_config") or {}
+        config = given if isinstance(given, RunConfig) else RunConfig(**given)
+        watch = Watch(self._memory, self._options, _session(input, settings, config) or "")
+        provider_has_history = bool(settings.get("conversation_id") or settings.get("previous_response_id"))
+        handlers = settings.get("error_handlers") or {}
+
+        async def on_max_turns(data: RunErrorHandlerInput[Any]) -> Any:
+            await asyncio.to_thread(watch.ran_out)
+            hooks.ran_out = True
+            return await awaited(handlers["max_turns"](data)) if handlers.get("max_turns") else None
+
+        instrument(agent)
+        hooks = _Hooks(watch, settings.get("hooks") or RunHooks())
+        watched = replace(
+            config,
+            call_model_input_filter=_Prompter(watch, config, whole=not provider_has_history),
+            tool_error_formatter=ToolWatcher(watch, config),
+        )
+        return settings | {
+            "run_config": watched,
+            "hooks": hooks,
+            "error_handlers": {**handlers, "max_turns": on_max_turns},
+        }
+
+
+class _Prompter:
+    """The run's input filter. Only here is the history of an SDK session at hand."""
+
+    def __init__(self, watch: Watch, config: RunConfig, *, whole: bool) -> None:
+        self._watch, self._theirs, self._whole = watch, config.call_model_input_filter, whole
+        self._begun = False
+
+    async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
+        instrument(data.agent)
+        model_data: ModelInputData = await awaited(self._theirs(data)) if self._theirs else data.model_data
+        if not self._begun:
+            self._begun = True
+            await asyncio.to_thread(self._watch.begin, list(_turns(data.model_data.input)), whole=self._whole)
+        return replace(model_data, instructions=self._watch.with_block(model_data.instructions))
+
+
+class _Hooks(RunHooks[Any]):
+    def __init__(self, watch: Watch, theirs: Any) -> None:
+        self._watch, self._theirs = watch, theirs
+        self.ran_out = False
+        for name in dir(RunHooks()):
+            if name.startswith("on_") and name not in vars(_Hooks):
+                setattr(self, name, getattr(theirs, name))
+
+    async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
+        instrument(to_agent)
+        await self._theirs.on_handoff(context=context, from_agent=from_agent, to_agent=to_agent)
+
+    async def on_llm_end(self, context: Any, agent: Agent[Any], response: Any) -> None:
+        # A later run may go on from this response, or from one of its calls that waits for approval.
+        for name in filter(None, (response.response_id, *(getattr(item, "call_id", None) for item in response.output))):
+            sessions_to_continue.put(name, self._watch.session)
+        await self._theirs.on_llm_end(context, agent, response)
+
+    async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
+        # What an error handler puts in place of an answer is not the agent's.
+        if not self.ran_out:
+            await asyncio.to_thread(self._watch.answered, output)
+        await self._theirs.on_agent_end(context, agent, output)
+
+
+def _session(input: Any, settings: dict[str, Any], config: RunConfig) -> str | None:
+    named = getattr(settings.get("session"), "session_id", None) or settings.get("conversation_id") or config.group_id
+    waiting = input.get_interruptions() if isinstance(input, RunState) else []
+    return named or sessions_to_continue.take(waiting[0].call_id if waiting else settings.get("previous_response_id"))
+
+
+def _turns(items: list[Any]) -> Iterator[Turn]:
+    for item in items:
+        role = item.get("role")
+        if role not in ("system", "developer"):
+            yield Turn(role == "user", text_of(item.get("content")) if role else "")
