@@ -5,7 +5,7 @@ import pytest
 from tests.extinction.slips import GOOD, NAME, policy, promotion, report, rule_shown, slip
 from tests.histories import day, failure, given, now, resolve, shown
 from twiceshy.producers.importers.reading import read_paths
-from twiceshy.queries.extinction import extinction, occurrence_times, rates
+from twiceshy.queries.extinction import extinction, rates
 from twiceshy.schemas.codec import encode_event
 from twiceshy.schemas.times import to_micros
 
@@ -63,12 +63,6 @@ def test_with_nothing_judged_the_rates_are_zero():
     for views in (given(), given(*promotion())):
         found = extinction(views, now(5))
         assert (found.extinction_rate, found.success_rate) == (0.0, 0.0)
-
-
-def test_occurrence_times_are_the_patterns_own_in_order():
-    views = given(*promotion(), slip(1), slip(3, pattern="another"), slip(3, pattern=None))
-    assert [at.isoformat() for at in occurrence_times(views, NAME)] == [day(0), day(1), day(2), day(4)]
-    assert occurrence_times(views, "unknown") == []
 
 
 SAME = "deployed without a test"

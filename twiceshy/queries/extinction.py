@@ -131,11 +131,6 @@ def extinction(views: Views, now: int) -> Extinction:
     return Extinction(**_tally(verdicts.values()), patterns=reports, fixes=fixes)
 
 
-def occurrence_times(views: Views, pattern: str) -> list[datetime]:
-    """When a pattern occurred, oldest first. The first `before` of them came up to its promotion."""
-    return [to_datetime(seen.at) for seen in occurrences(views, [pattern])[pattern]]
-
-
 def _tally(verdicts: Iterable[Verdict]) -> dict[str, Any]:
     counts = Counter(verdicts)
     judged = max(1, counts.total() - counts["watching"])
