@@ -14,6 +14,8 @@ _TELLING_KEYS = """
 """.split()  # noqa: SIM905
 _RANK = {key: rank for rank, key in enumerate(_TELLING_KEYS)}
 _STATES_AN_ERROR = frozenset(_TELLING_KEYS) - {"type", "kind", "name", "title", "description", "field", "output"}
+# An API's own names for the same things, such as decline_code or invalid-params.
+_TELLING_ENDINGS = ("code", "reason", "error", "errors", "violations", "issues", "problems", "fields", "invalidparams")
 _VOLATILE_KEY = re.compile(
     r"(?:request|trace|correlation|span|event|error)?id|time(?:stamp)?|date|(?:creat|updat|expir|reset)\w*at"
     r"|stack(?:trace)?|trace(?:back)?|input|instance|\w*url|retry\w*|elapsed\w*|duration\w*|locations|line|column"
@@ -84,9 +86,13 @@ def _summarise(text: str, start: int) -> tuple[str, int] | None:
         part
         for item in (document if isinstance(document, list) else [document])
         if isinstance(item, dict) and not _STATES_AN_ERROR.isdisjoint(map(_plain, item))
-        for part in _parts({key: value for key, value in item.items() if _plain(key) in _RANK}, 0)
+        for part in _parts({key: value for key, value in item.items() if _is_telling(_plain(key))}, 0)
     ]
     return (": ".join(dict.fromkeys(parts)), end) if parts else None
+
+
+def _is_telling(key: str) -> bool:
+    return key in _RANK or key.endswith(_TELLING_ENDINGS)
 
 
 def _plain(key: str) -> str:

@@ -30,19 +30,23 @@ _NOISE = re.compile(
     # stack frames
     | at\ (?:\S+$|.*[)\d]\ ?\{{?$) | File\ ".*",\ line\ \d | from\ .{{1,300}}:\d+[:,] | \#\d+\ | \d+:\ (?:0x|\S+$)
     | \.\.\.\ \d+\  | goroutine\ \d | (?i:stack\ ?(?:back)?trace|traceback|call\ stack|require\ stack)\b
-    | thrown\ in\ | In\ file\ included\ | \S.{{0,300}}\ \+0x[0-9a-f]+$
+    | (?<=\t).{{1,300}}\ called\ at\  | thrown\ in\ | In\ file\ included\ | \S.{{0,300}}\ \+0x[0-9a-f]+$
     # source excerpts
     | [>❯]?\ *\d*\ *[|│] | [\^~]+(?:\s|-|$) | -->\ | LINE\ \d+: | >\ | \$\ | \++\ | throw\ | raise\  | @@
     # advice
-    | (?:=\ )?(?i:note|hint|help|tip|see\ also|usage|detail|context): | (?:\w+:\ )?Try\ ['`‘]
+    | (?:=\ )?(?i:note|hint|help|tip|see\ also|usage|detail|context):(?!\ \S*ld:)
+    | (?:\w+:\ )?Try\ ['`‘]
     | Did\ you\ mean | See\ ['`"h]
-    | For\ (?:more|further)\  | Run\ ['`"] | \(Use\ ` | Requirement\ already
+    | For\ (?:more|further)\  | Run\ ['`"] | \(Use\ ` | Use\ "-- | \(Background\ on\ this | Requirement\ already
     # progress and success
     | [✔✓√ℹ] | ok\ | PASS\b | ---\ (?:PASS|SKIP) | ===\ RUN | .{{0,200}}(?:\ PASSED\b|\.\.\.\ ?(?:ok|done|yes|no)$)
     | (?:Compiling|Checking|Download(?:ing|ed)|Installing|Collecting|Building|Finished|Running|Updating)
       \ (?!.*(?i:fail|error))
     | (?:cachedir|rootdir|configfile|testpaths|plugins|asyncio):\  | platform\ \w+\ -- | collect(?:ing|ed)[ ]
     | \[\ *\d+(?:%|/\d+)\]\  | --\ (?!Could) | g?make(?:\[\d+\])?:\ (?:Entering|Leaving)
+    | (?:Done|Completed|Took|Elapsed|Total|Time|Duration|real|user|sys)(?:\ (?:in|Test|time|\(real\)))*+
+      [\s:=]++\d[\d.:hm]*+\ ?(?:m?s|sec|seconds?|min)\.?$
+    | (?:Done|Exiting|Cleaning\ up|Shutting\ down|Bye)[.!]*$
     | %\ Total | Dload\ | Node\.js\ v\d
     | \[.{{0,20}}(?:omitted|clipped|truncated|cut)\b
     )""",
@@ -52,7 +56,7 @@ _WARNING = re.compile(
     rf"\s*+(?:{_BEFORE_LEVEL}\[?(?:WARN(?:ING)?|WRN|[Ww]arn(?:ing)?)\b|npm (?i:warn)|W: |\d+:\d+ +warning "
     r"|(?:PHP )?(?:Warning|Notice|Deprecated):|CMake (?:Deprecation )?Warning|\(node:\d+\))"
 )
-_LOCATED_ASIDE = re.compile(r"[:)\]] (?:- )?(?:(warning|\w*Warning)\b ?[\w\[\]]*:|note:|In (?:\w+ ){1,3}[`'‘])")
+_LOCATED_ASIDE = re.compile(r"[:)\]] (?:- )?(?:(warning|\w*Warning)\b ?[\w\[\]]*:|note:|NOTICE:|In (?:\w+ ){1,3}[`'‘])")
 _SUMMARY = re.compile(
     r"""\s*+(?:(?:npm\ (?:error|ERR!)|\[ERROR\]|(?i:error):?)\ *)?(?:
       aborting\ due\ to | could\ not\ compile | (?:Found\ |[✖×]\ )?\d+\ (?:errors?|problems?|warnings?)\b
@@ -65,6 +69,8 @@ _SUMMARY = re.compile(
     | (?:->\ )?\[Help\ \d | After\ correcting | Some\ errors\ have | Configuring\ incomplete | Aborting\.?$
     | (?:BEGIN\ failed--c|C)ompilation\ (?:aborted|failed\ in) | Execution\ of\ .*\ aborted | Execution\ halted
     | FAILED\ \( | FAIL\b\s*(?:\S+\s+[\d.]+s|\S+\ \[.*\])?$ | test\ result: | Tests?(?:\ Suites|\ run)?:\  | =+\ .*\ =+$
+    | \d+%\ tests\ passed | The\ following\ tests\ FAILED | \d+\ -\ \S+\ \(Failed\)$ | Errors\ while\ running\ CTest
+    | \#\ Looks\ like\ you
     | \w+:\ \d+\ compile\ errors?$ | failed\ to\ push\ some\ refs | .{0,60}\ failed\.\ See\ above
     )""",
     re.VERBOSE,
@@ -74,7 +80,7 @@ _LABELLED = re.compile(
       {_BEFORE_LEVEL}(?:\[?(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|ERR)\b|\[(?:error|crit|emerg|fatal)\])
     | (?:Uncaught\ |\(?)(?i:error|fatal|panic)(?:\[\w+\])?[:)] | E:\ | [EF]\d{{4}}\ \d\d: | [×✗✘❌]
     | (?:[\w.$]|::){{0,200}}(?:Error|Exception)(?:\ \[\w+\])?(?::|$) | CMake\ Error | CONFLICT\ | !\ \[
-    | Caused\ by: | [├╰]─[▶>] | terminate\ called | what\(\):
+    | =\ note:\ \S*ld: | Caused\ by: | [├╰]─[▶>] | terminate\ called | what\(\):
     | .{{0,300}}?(?:\b(?:[Ee]rror|ERROR|FATAL|fatal)(?:\ [A-Z]*\d+|\[\w+\])?:|:\ \*\*\*\ |level="?(?:error|fatal))
     )""",
     re.VERBOSE,
@@ -85,6 +91,7 @@ _NOTHING_WRONG = re.compile(
 )
 _NONE_FOUND = re.compile(r"(?:^\s*|: )no \w")
 _PROGRAM = re.compile(r"(?:[a-z][\w.+-]{0,40}(?: \w+)?(?:\[\d+\])?|(?:\.{0,2}/|[A-Z]:\\)[^:]{1,300}): ")
+_COMPARED = re.compile(r"[\s#]*+(?i:expected|received|actual|left|right|got|want)(?: \w+)?: +\S")
 _POINTER = re.compile(r"\s*[\^~]+(?:-+ .*)?$")
 
 # Words that make a line a complaint. Apostrophes are kept; other punctuation separates words.
@@ -150,6 +157,12 @@ def kinds_of(lines: list[str]) -> list[Kind]:
 def names_its_program(line: str) -> bool:
     """Whether the line has the Unix form `program: message`."""
     return _PROGRAM.match(line) is not None
+
+
+def compared_values(lines: list[str], start: int, end: int) -> list[Pick]:
+    """What a failed comparison expected and got, where these have lines of their own."""
+    numbers = range(start, min(end, start + 40))
+    return [(number, lines[number].strip("# ,")) for number in numbers if _COMPARED.match(lines[number])][:2]
 
 
 def details(lines: list[str], number: int, limit: int = 4) -> list[Pick]:

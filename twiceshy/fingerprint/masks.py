@@ -80,8 +80,8 @@ FRAMING = (
     Rule(
         "position",
         strip(
-            r"""(?:psql:)?(?:(?:[A-Z]:[\\/]|[.~]{0,2}/|\\\\)[^:]{1,400}?|[^\s:]{1,400}?)
-            (?:(?<=file)|(?<=\.\w)|(?<=\.\w\w)|(?<=\.\w\w\w)|(?<=\.\w\w\w\w))
+            r"""(?:psql:)?(?:(?:[A-Z]:[\\/]|[.~]{0,2}/|\\\\)[^:]{0,400}?|[^\s:]{0,400}?)
+            (?:file|\.\w{1,4}|\.[a-z]{5,10}(?=:\d+:\d))
             (?::\d+(?::\d+)?|\(\d+,\d+\))(?::in\ [`'][^']*')?(?::|\ -)\ """
         ),
         *("0: ", "0): ", "0 - ", "0:in "),
@@ -112,6 +112,7 @@ VOLATILE = (
         *("tmp", "/cc"),
     ),
     Rule("search-path", sub(r"\ \((?:@INC\ \w+(?:\ checked)?:|include_path=)[^)]*\)?", ""), "(@INC", "(include_path"),
+    Rule("rejected-input", sub(r",\ input_value=.*", "]"), ", input_value="),
     Rule("directory", sub(paths.ABSOLUTE, paths.shorten), "/", "\\"),
     # GNU tools quote a name only when it has a space in it.
     Rule("optional-quotes", sub(r"(?<=:\ )'([^'\ ]+)'(?=:\ )", r"\1"), "': "),
@@ -171,7 +172,7 @@ VOLATILE = (
     Rule("duration", sub(rf"(?:<|\d(?<![\w.,]\d))(?:\d*[hm](?=\d)){{0,2}}[\d.]*+(?<=\d)\ ?{_UNIT}\b", "<time>"), "0"),
     Rule("random-word", sub(r"(?<=[_=-])[A-Za-z]{16,}+(?!\d)", _random_word), "_", "-", "="),
     Rule("number", sub(numbers.WITH_DIGITS, numbers.mask_word), "0"),
-    Rule("hex", sub(r"\b(?:[a-f]{8,}|[A-F]{8,})\b", "N"), "ff", "FF"),
+    Rule("hex", sub(r"\b(?:[a-f]{8,}|[A-F]{8,}|[a-f]{7}(?=\.\.\.))\b", "N"), "ff", "FF", "..."),
     Rule("list", sub(r"\b(\w{0,20}N)(?:,?\ \1\b)++", r"\1"), "N ", "N, "),
     Rule("quotes", sub("[‘’]", "'"), "‘", "’"),
 )

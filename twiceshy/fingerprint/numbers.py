@@ -24,7 +24,7 @@ _STATUS_AFTER = ("error", "client error", "server error", "status", "response")
 _COUNTED = re.compile(r" [a-z]+(?<![si])s\b")
 
 _DIAGNOSTIC_CODE = re.compile(r"[A-Z]{1,7}\d{3,5}|[A-Z]{2,6}-\d{4,5}")
-_WELL_KNOWN = re.compile(r"(?i:utf-?(?:8|16|32)|sha-?\d{1,3}|x86_64|latin-1|u?int128|ed25519|cp125\d)")
+_WELL_KNOWN = re.compile(r"(?i:utf-?(?:8|16|32)|sha-?\d{1,3}(?:sum)?|x86_64|latin-1|u?int128|ed25519|cp125\d)")
 _NUMBER = re.compile(r"-?[\d.,_-]+(?:e[-+]?\d+)?|0[xX][0-9a-fA-F]+|[0-9a-f]{6,}|[0-9A-F]{6,}|v?\d+(?:\.\d+)+[\w.-]*")
 _PINNED_BEFORE = re.compile(r"[A-Za-z\]](?:[=<>~!]=|@[\^~]?)$")
 _VERSION = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,2}")
@@ -41,6 +41,9 @@ _NAMES_A_THING = re.compile(
     r"no such|no module|not found|unknown|undefined|undeclared|not defined|missing|n[o']t exist|cannot find|no matching"
     r"|could not find|unable to (?:find|locate)|unrecogni"
 )
+_VERSION_LABELS = ("version ", "release ", "release: ", "protocol: ", "version: ")
+_SHORT_VERSION = re.compile(r"\d{1,3}(?:\.\d{1,3}){0,2}")
+_REFUSES = re.compile(r"(?i:unsupported|not supported|invalid|requires)")
 _QUOTE_BEFORE = re.compile(r"""['"`‘“](?:\w+\.)*$""")
 _MAX_WORD_CHARS = 200
 
@@ -51,6 +54,10 @@ def mask_word(match: re.Match[str]) -> str:
         return "N"
     if line.startswith("FAILED ") and not _LONG_ID.search(word):
         return word  # a test's name, with its parameters
+    if line.endswith(".so.", 0, start):
+        return word  # the version in a library's name
+    if (line.endswith(_VERSION_LABELS, 0, start) or " or " in line) and _is_refused_version(match):
+        return word
     if _CODE.fullmatch(word):
         return word if _is_code(word, line, start) else "N"
     if _NUMBER.fullmatch(word) and not (word[0].isupper() and _DIAGNOSTIC_CODE.fullmatch(word)):
@@ -60,6 +67,8 @@ def mask_word(match: re.Match[str]) -> str:
     is_name = _NAME.fullmatch(word) and not (len(word) >= 8 and _RANDOM_PART.fullmatch(word))
     if is_name and (_QUOTE_BEFORE.search(line, max(start - 60, 0), start) or _is_missing(match)):
         return word
+    if is_name and start == 0 and line.startswith(": ", match.end()):
+        return word  # the program that is speaking
     if _RELEASE_NAME.fullmatch(word) and _is_missing(match):
         return word
     return _mask_parts(word)
@@ -74,6 +83,16 @@ def _is_requested_version(match: re.Match[str]) -> bool:
     """As in flask==9.1, react@19.0 or a missing nginx:1.99."""
     before = match.string[max(match.start() - 3, 0) : match.start()]
     return _PINNED_BEFORE.search(before) is not None or (before.endswith(":") and _is_missing(match))
+
+
+def _is_refused_version(match: re.Match[str]) -> bool:
+    """As in "release version 21 not supported" or "CMake 3.30 or higher is required"."""
+    line, (start, end) = match.string, match.span()
+    if not _SHORT_VERSION.fullmatch(match[0]):
+        return False
+    if line.endswith(_VERSION_LABELS, 0, start):
+        return _REFUSES.search(line, max(start - 60, 0), end + 40) is not None
+    return line.startswith((" or higher", " or later", " or newer"), end)
 
 
 def _label(line: str, start: int) -> str:

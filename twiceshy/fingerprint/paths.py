@@ -23,12 +23,17 @@ ABSOLUTE = re.compile(
 _SEPARATOR = re.compile(r"[/\\]+")
 _FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,9}$|\.so[.\d]+$|^(?:Makefile|Dockerfile|Gemfile)$")
 _ROUTE_BEFORE = re.compile(r"""\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|url:|route|matches|endpoint) ['"]?$""")
-_PLACE_BEFORE = re.compile(r"""\b(?i:in|from|under|within|directory|folder|repository|cwd:?) ['"`‘“]?$""")
-_ABOUT_THE_PATH = re.compile(r"no such file|permission denied|not found|not exist|not permitted|not find|resolve")
+_PLACE_BEFORE = re.compile(
+    r"""\b(?i:in|from|under|within|(?<!create )(?<!remove )directory|folder|repository|cwd:?) ['"`‘“]?$"""
+)
+_ABOUT_THE_PATH = re.compile(
+    r"no such file|permission denied|not found|not exist|not permitted|not find|resolve"
+    r"|file exists|not a directory|directory not empty"
+)
 
 
 def shorten(match: re.Match[str]) -> str:
-    """A file keeps its name. So does a directory that is missing or forbidden; any other is just a place."""
+    """A file keeps its name. So does a directory that is missing, forbidden or in the way; any other is a place."""
     line, start, path = match.string, match.start(), match[0]
     near = max(start - 14, 0)
     if _ROUTE_BEFORE.search(line, near, start) or path.startswith(("/api/", "/v1/", "/v2/")):

@@ -3,7 +3,7 @@
 import re
 
 from twiceshy.fingerprint.cleaning import Output
-from twiceshy.fingerprint.lines import Kind, Pick, kind_of
+from twiceshy.fingerprint.lines import Kind, Pick, compared_values, kind_of
 from twiceshy.fingerprint.tracebacks import python_chain
 
 MAX_TESTS = 20
@@ -23,12 +23,18 @@ _HEADINGS = {
     "googletest": r"\[  FAILED  \] (\w+[./]\S+) \(",
     "dotnet test": r"Failed (\S+) \[.*s\]$",
     "minitest": r"(\w+#test_\w+)(?: \[.*\])?:$",
+    "ctest": r"\d+/\d+ Test +#\d+: (\S+) \.*\*\*\*",
+    "prove": r"# +Failed test '(.+)'$",
+    "doctest": r'^File "[^"]+", line \d+, in (\S+)$',
     "mocha, rspec, phpunit": r"\d+\) (?!Failure:|Error:)(\S.*)",
 }
 _HEADING = re.compile(r"\s*+(?:" + "|".join(_HEADINGS.values()) + ")")
-_NUMBERED = len(_HEADINGS)
-_NUMBERED_REPORT = re.compile(r"\d failing\b|\nFailures:\n|There (?:was|were) \d+ (?:failure|error)")
-_MARKS = ("FAIL", "_ ", "ERROR", "● ", "✖ ", "not ok ", "Failed ", "#test_", "1) ")
+# Other output has lines like these headings, so they count only in a report that also shows this.
+_PROOFS = {
+    "doctest": re.compile(r"\nFailed example:\n"),
+    "mocha, rspec, phpunit": re.compile(r"\d failing\b|\nFailures:\n|There (?:was|were) \d+ (?:failure|error)"),
+}
+_MARKS = ("FAIL", "_ ", "ERROR", "● ", "✖ ", "not ok ", "Failed ", "#test_", "1) ", " Test ")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) (\S+?\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
 _PYTEST_REASON = re.compile(r"E +(?:[\w.]+(?:Error|Exception)\b|assert\b|Failed:)")
 _TAP_FIELD = re.compile(r"\s*(?:---|duration_ms:|location:|failureType:|type:|error: \|-?$)")
@@ -38,14 +44,11 @@ def failing_tests(output: Output) -> list[Pick]:
     text, lines = output.text, output.lines
     if not any(mark in text for mark in _MARKS):
         return []
-    numbered = _NUMBERED_REPORT.search(text) is not None
+    unproven = {group for group, name in enumerate(_HEADINGS, 1) if name in _PROOFS and not _PROOFS[name].search(text)}
     headings = [
         (number, found[found.lastindex])
         for number, line in enumerate(lines)
-        if line
-        and (found := _HEADING.match(line, 0, 1000))
-        and found.lastindex
-        and (numbered or found.lastindex != _NUMBERED)
+        if line and (found := _HEADING.match(line, 0, 1000)) and found.lastindex and found.lastindex not in unproven
     ]
     failures: dict[str, list[Pick]] = {}
     ends = [number for number, _ in headings[1:]] + [len(lines)]
@@ -79,8 +82,15 @@ def _reason(lines: list[str], start: int, end: int) -> list[Pick]:
         return [(number, line[1:].strip().removeprefix("AssertionError: ")) for number, line in (stated[-1], stated[0])]
     if chain := python_chain(section):
         return [(start + number, section[number]) for number, _ in (chain[-1], chain[0])]
+    if section[:1] == ["Failed example:"]:
+        return list(enumerate(section[1:2], start + 1))
+    stated = [(number, line.lstrip("# ")) for number, line in _first_complaint(lines, start, end)]
+    return stated + [pick for pick in compared_values(lines, start, end) if pick[0] not in dict(stated)]
+
+
+def _first_complaint(lines: list[str], start: int, end: int) -> list[Pick]:
     plain: list[Pick] = []
-    for number, line in enumerate(section[:40], start):
+    for number, line in enumerate(lines[start : min(end, start + 40)], start):
         kind = kind_of(line)
         if kind < Kind.PLAIN or _TAP_FIELD.match(line) or not any(map(str.isalpha, line)):
             continue

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 
 from twiceshy.fingerprint.bodies import http_response, json_error
 from twiceshy.fingerprint.cleaning import STOPPED, Output
 from twiceshy.fingerprint.lines import Kind, Pick, details, kind_of, kinds_of, names_its_program
 from twiceshy.fingerprint.reports import failing_tests
-from twiceshy.fingerprint.tracebacks import panic, python_traceback, ruby_backtrace, stack_trace
+from twiceshy.fingerprint.tracebacks import panic, python_traceback, ruby_backtrace, stack_trace, tcl_trace
 
 _DIAGNOSTIC = re.compile(
     r"""\s*+(?:\[ERROR\]\ |e:\ )?(?:
         # file:3:5: error, file(3,5): error, file:3:5 - error
-        \S.{0,400}?(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\))(?::|\ -)\ (?P<labelled>(?:fatal\ |syntax\ )?error\b.*)
+        \S.{0,400}?(?::\d+(?::\d+|\.[\d.-]+)?|\(\d+(?:,\d+)?\))(?::|\ -)\ (?P<labelled>(?:fatal\ |syntax\ )?error\b.*)
         # Go, flake8, pylint and Maven give a column and no label
       | \S.{0,400}?\.\w+:(?:\d+:\d+:|\[\d+,\d+\])\ (?!warning|note|required\ |In\ |\ )(?P<bare>.+)
       | \d+:\d+\ +(?P<eslint>error\ .*)
@@ -20,11 +21,17 @@ _DIAGNOSTIC = re.compile(
     )""",
     re.VERBOSE,
 )
-_HAS_POSITION = re.compile(r"[:(\[]\d+[:,)\ ]")
+_HAS_POSITION = re.compile(r"[:(\[]\d+[:,.)\ ]")
 # rustc and ruff put the position on the next line.
 _ARROW = re.compile(r"\s*--> ")
+# ShellCheck puts the whole finding after the caret.
+_AT_CARET = re.compile(r"\s*\^-*\^? ([A-Z]+\d+\b.*)")
 _SYMBOL = re.compile(r"(?:\[ERROR\])?\s+(symbol: .*)")
 _TYPE_LABEL = re.compile(r"\s*\|.*?\^ (expected .*)")
+# PostgreSQL's explanation, unless it only quotes the row.
+_DETAIL = re.compile(r"DETAIL: ++(?!Key \(|Failing row)(.+)")
+# tsc says under an error what exactly does not fit.
+_ELABORATION = re.compile(r"  +[A-Z]\w+ .*\.$")
 _SOURCE_ECHO = re.compile(r".{0,300}: line \d+: `.*'$")
 _SENTENCE = re.compile(r"\W{0,4}[A-Za-z]\S* +\S*[A-Za-z]{2}")
 
@@ -39,12 +46,17 @@ def diagnostics(output: Output) -> list[Pick]:
                 picks.append((number - 1, lines[number - 1].replace(" [*]", "")))
             if lines[number - 1].endswith("mismatched types"):
                 picks += _nearby(lines, number, _TYPE_LABEL)
+        elif found := "^" in line and _AT_CARET.match(line):
+            picks.append((number, found[1]))
         elif found := (_HAS_POSITION.search(line) or line.startswith("error[")) and _DIAGNOSTIC.match(line):
             if found.lastgroup is None or (found.lastgroup == "bare" and kind_of(line) <= Kind.SUMMARY):
                 continue
             picks.append((number, found[found.lastgroup].replace(" [*]", "")))
             if line.endswith("cannot find symbol"):
                 picks += _nearby(lines, number, _SYMBOL)
+            elif "error TS" in line:
+                following = enumerate(lines[number + 1 : number + 5], number + 1)
+                picks += takewhile(lambda pick: _ELABORATION.match(pick[1]), following)
     return picks
 
 
@@ -70,6 +82,8 @@ def error_lines(output: Output) -> list[Pick]:
         picks[number] = lines[number]
         if lines[number].endswith(":") and len(picks) < 100:
             picks.update(details(lines, number))
+        elif "ERROR:  " in lines[number]:
+            picks.update(_nearby(lines, number, _DETAIL))
     return list(picks.items()) or _last_words(output, kinds)
 
 
@@ -97,6 +111,7 @@ SHAPES: dict[str, Callable[[Output], list[Pick]]] = {
     "python-traceback": python_traceback,
     "panic": panic,
     "ruby-backtrace": ruby_backtrace,
+    "tcl-trace": tcl_trace,
     "stack-trace": stack_trace,
     "diagnostics": diagnostics,
     "http-response": http_response,

@@ -4,29 +4,35 @@ import re
 from itertools import takewhile
 
 from twiceshy.fingerprint.cleaning import Output
-from twiceshy.fingerprint.lines import Kind, Pick, details, kind_of, names_its_program
+from twiceshy.fingerprint.lines import Kind, Pick, compared_values, details, kind_of, names_its_program
 
 _PYTHON_FRAME = re.compile(r'(\s*)File ".*", line \d+')
 _PYTHON_EXCEPTION = re.compile(r"[A-Za-z_][\w.<>]*+(?::|$)")
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
 _GROUP_MARGIN = re.compile(r"\s*[|+] ?")
 # These say nothing without the line of code that raised them.
-_NEEDS_ITS_CODE = re.compile(r"(?:AssertionError|SyntaxError: invalid syntax)$")
+_NEEDS_ITS_CODE = re.compile(r"(?:[\w.]+|SyntaxError: invalid syntax)$")
+# These arrive from outside, so the line that they interrupt is chance.
+_STRIKES_ANYWHERE = ("KeyboardInterrupt", "MemoryError", "TimeoutError", "CancelledError", "StackOverflowError")
+_MESSAGE_POSITION = re.compile(r'\s+in ".*", line \d+')
+_NOTE = ("while ", "when ", "during ", "because ", "- ", "* ")
 _CONTINUES = re.compile(r":$|validation errors? for \S+$")
 _CHILD_FAILED = re.compile(r"CalledProcessError|Command failed")
 
 _FRAME = re.compile(r"\s+at \S")
-# Without a message, only the place tells one of these from another.
-_SILENT_EXCEPTIONS = (".NullPointerException", ".AssertionError", ".AssertionFailedError")
+# Node prints an error's own properties after the frames. Its built-in codes only repeat the message.
+_PROPERTY = re.compile(r"\s+(?:code|status|statusCode|reason): (?!'ERR_|'MODULE_NOT)'?[\w.-]+'?,?$")
 _HEADLINE = re.compile(
-    r"""\s*+(?:Exception\ in\ thread\ "[^"]*"\ |Unhandled\ exception\.\ |Uncaught[ ]
+    r"""\s*+(?:(?P<uncaught>Exception\ in\ thread\ "[^"]*"\ |Unhandled\ exception\.\ )|Uncaught[ ]
         |(?P<cause>Caused\ by:\ |\[cause\]:\ |--->\ ))?
-    (?P<exception>[\w.$]*(?:Error|Exception|Throwable|Failure)\b(?:\ \[\w+\])?(?::.*)?$|(?(cause).+|(?!)))""",
+    (?P<exception>[\w.$]*(?:Error|Exception|Throwable|Failure)\b(?:\ \[\w+\])?(?::.*)?$
+        |(?(cause).+|(?(uncaught).+|(?!))))""",
     re.VERBOSE,
 )
 _OWN_FRAME = re.compile(r"\s+at (?!(?:javax?|jdk|sun|junit|org\.junit|kotlin|scala)\.)([\w.$<>]+)\(")
 _RUST_PANIC = re.compile(r"thread '.*' (?:\(\d+\) )?panicked at (?:'(.*)', \S+|.*:)$")
 _GO_PANIC = re.compile(r"(?:panic|fatal error): ")
+_TCL_FRAMES = ("    while executing", "    invoked from within")
 _RUBY_EXCEPTION = re.compile(r"\S.{0,400}?:\d+:in [`'][^']*': (.*)")
 
 
@@ -73,14 +79,27 @@ def python_chain(lines: list[str], *, grouped: bool = False) -> list[tuple[int, 
 
 def _exception(lines: list[str], number: int, frame: int) -> list[Pick]:
     line = lines[number].strip()
-    if _NEEDS_ITS_CODE.match(line) and frame + 1 < number:
+    if _NEEDS_ITS_CODE.match(line) and frame + 1 < number and not line.endswith(_STRIKES_ANYWHERE):
+        if lines[frame + 1].lstrip().startswith("raise "):
+            return [(number, line), (frame, f"in {lines[frame].rpartition(', in ')[2]}")]
         return [(number, line), (frame + 1, lines[frame + 1])]
     if _CONTINUES.search(line):
         return [(number, line), *details(lines, number)]
-    # Of a message of several lines, only the indented ones are surely not other output.
-    margin = lines[number].removesuffix(line) + " "
-    rest = takewhile(lambda pick: pick[1].startswith(margin), enumerate(lines[number + 1 : number + 5], number + 1))
-    return [(number, line), *(pick for pick in rest if kind_of(pick[1]) >= Kind.PLAIN and "[" not in pick[1])]
+    return [(number, line), *_rest_of_message(lines, number)]
+
+
+def _rest_of_message(lines: list[str], number: int) -> list[Pick]:
+    """Other output may follow a message, so a line counts only if it looks like a part of one."""
+    openings = (" " * (len(lines[number]) - len(lines[number].lstrip()) + 1), *_NOTE)
+    picks: list[Pick] = []
+    for following, line in enumerate(lines[number + 1 : number + 5], number + 1):
+        kind = kind_of(line)
+        complains = kind is Kind.COMPLAINT and line[0].isalpha()
+        if not (line.startswith(openings) or complains or _MESSAGE_POSITION.match(lines[following - 1])):
+            break
+        if kind >= Kind.PLAIN and not _MESSAGE_POSITION.match(line) and not line.lstrip().startswith("["):
+            picks.append((following, line))
+    return picks
 
 
 def _outermost_first(chain: list[list[Pick]]) -> list[Pick]:
@@ -119,11 +138,7 @@ def stack_trace(output: Output) -> list[Pick]:
         if _FRAME.match(line):
             if pending:
                 start, headline = pending
-                picks = [(start, headline["exception"])]
-                if lines[start].endswith(":"):
-                    picks += [pick for pick in details(lines, start) if pick[0] < number]
-                elif headline["exception"].endswith(_SILENT_EXCEPTIONS):
-                    picks += _thrower(lines, number)
+                picks = [(start, headline["exception"]), *_beyond_headline(lines, start, headline["exception"], number)]
                 if not headline["cause"]:
                     chain.clear()
                 chain.append(picks)
@@ -144,6 +159,30 @@ def stack_trace(output: Output) -> list[Pick]:
     return picks
 
 
+def _beyond_headline(lines: list[str], start: int, exception: str, first_frame: int) -> list[Pick]:
+    """The rest of the message and its codes. Without a message, only the place tells one exception from another."""
+    if ":" not in exception and not exception.endswith(_STRIKES_ANYWHERE):
+        return _thrower(lines, first_frame)
+    if exception.endswith(":"):
+        picks = [pick for pick in details(lines, start) if pick[0] < first_frame]
+    else:
+        message = enumerate(lines[start + 1 : min(first_frame, start + 5)], start + 1)
+        picks = list(takewhile(lambda pick: kind_of(pick[1]) >= Kind.PLAIN, message))
+    return picks + [pick for pick in _properties(lines, first_frame) if pick[1].split()[1] not in exception]
+
+
+def _properties(lines: list[str], first_frame: int) -> list[Pick]:
+    end = first_frame
+    while end < len(lines) and _FRAME.match(lines[end]):
+        end += 1
+    if not lines[end - 1].endswith("{"):
+        return []
+    block = takewhile(
+        lambda pick: pick[1].startswith(" ") and "[cause]" not in pick[1], enumerate(lines[end : end + 12], end)
+    )
+    return [(number, line.strip(" ,").replace("'", "")) for number, line in block if _PROPERTY.match(line)]
+
+
 def _thrower(lines: list[str], first_frame: int) -> list[Pick]:
     for number in range(first_frame, min(first_frame + 8, len(lines))):
         if found := _OWN_FRAME.match(lines[number]):
@@ -161,10 +200,17 @@ def panic(output: Output) -> list[Pick]:
             if found[1]:
                 return [(number, f"panicked: {found[1]}")]
             if number + 1 < len(lines):
-                return [(number + 1, f"panicked: {lines[number + 1]}")]
+                return [(number + 1, f"panicked: {lines[number + 1]}"), *compared_values(lines, number + 2, len(lines))]
         elif _GO_PANIC.match(line):
             return [(number, line.removesuffix(" [recovered]"))]
     return []
+
+
+def tcl_trace(output: Output) -> list[Pick]:
+    if "    while executing" not in output.text and "    invoked from within" not in output.text:
+        return []
+    lines = output.lines
+    return [(number - 1, lines[number - 1]) for number in range(1, len(lines)) if lines[number] in _TCL_FRAMES][:1]
 
 
 def ruby_backtrace(output: Output) -> list[Pick]:
