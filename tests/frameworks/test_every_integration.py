@@ -46,6 +46,13 @@ def test_a_raised_error_reaches_the_model_with_the_known_fix(integration, memory
     assert events(memory, Failure)[1].args == {"city": "Pariss"}
 
 
+def test_the_recorded_traceback_starts_at_the_tool_whatever_called_it(memory):
+    for integration in INTEGRATIONS:
+        integration(weather, memory=memory).ask("Weather?", MISSPELLED, "No.")
+    (error,) = {event.error for event in events(memory, Failure)}
+    assert error.splitlines()[1].endswith("in weather")
+
+
 @every_integration
 def test_a_returned_error_has_the_signature_that_the_sdk_gives_it(integration, memory):
     cases = [

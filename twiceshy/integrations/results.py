@@ -6,11 +6,11 @@ Frameworks' classes go by package and name here, since a plain tool must not nee
 import subprocess
 import traceback
 from collections.abc import Iterable
+from types import TracebackType
 from typing import Any
 
 import msgspec
 
-from twiceshy.fingerprint.signature import error_text
 from twiceshy.producers.importers.chat import result_outcome
 from twiceshy.producers.importers.json_records import parse_embedded
 from twiceshy.producers.importers.outcomes import Outcome, failed_with, text_of
@@ -49,6 +49,17 @@ _MESSAGES = frozenset(
         "pydantic_ai.ToolRetryError",
     }
 )
+_CALLERS = (
+    "twiceshy",
+    "langchain",
+    "langchain_core",
+    "langgraph",
+    "agents",
+    "pydantic_ai",
+    "anyio",
+    "asyncio",
+    "concurrent",
+)
 _INVALID = frozenset({"pydantic_core.ValidationError"})
 # What a framework hands to a tool beside the model's arguments. It holds the whole conversation.
 _CONTEXTS = frozenset({"agents.RunContextWrapper", "langgraph.ToolRuntime", "mcp.Context", "pydantic_ai.RunContext"})
@@ -72,7 +83,7 @@ def raised(error: BaseException) -> Outcome:
         return invalid_input(problems)
     if isinstance(error, subprocess.CalledProcessError) and (output := _printed(error)):
         return Outcome(True, output, error.returncode)
-    return Outcome(True, error_text(error))
+    return Outcome(True, "".join(traceback.format_exception(type(error), error, _own_frames(error))))
 
 
 def described(error: BaseException) -> str:
@@ -133,6 +144,14 @@ def with_hint(result: Any, hint: str | None) -> Any:
 
 def _is_one_of(value: object, names: frozenset[str]) -> bool:
     return any(f"{kind.__module__.partition('.')[0]}.{kind.__name__}" in names for kind in type(value).__mro__)
+
+
+def _own_frames(error: BaseException) -> TracebackType | None:
+    """The stack from the tool down. What lies above differs by framework, and would shift where long text is cut."""
+    entry = error.__traceback__
+    while entry and entry.tb_next and str(entry.tb_frame.f_globals.get("__name__")).partition(".")[0] in _CALLERS:
+        entry = entry.tb_next
+    return entry
 
 
 def _problems(error: Any) -> list[str]:
