@@ -128,3 +128,11 @@ def test_the_public_names_load_and_fingerprint_is_the_function():
     assert all(callable(getattr(twiceshy, name)) for name in twiceshy.__all__)
     code = "import twiceshy.fingerprint.explain; from twiceshy import fingerprint; print(fingerprint('a', 'b').text)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "b\n"
+
+
+def test_a_past_answer_takes_in_events_that_arrive_later_with_an_earlier_date(memory):
+    counts = []
+    for at in ("2026-01-01T00:00:00Z", "2026-03-01T00:00:00Z", "2026-01-02T00:00:00Z"):
+        memory.record_failure("shell", "boom", at=at)
+        counts.append(memory.mistakes(at="2026-02-01")[0].count)
+    assert counts == [1, 1, 2]

@@ -80,7 +80,7 @@ class Replay:
     def __init__(
         self, log: Readable, *, at: int | None = None, known_at: int | None = None, progress: Progress | None = None
     ) -> None:
-        self._log, self._at, self._known_at, self._progress = log, at, known_at, progress
+        self._log, self._at, self._known_at, self.progress = log, at, known_at, progress
         self._keep = None if at is None and known_at is None else self._is_in_time
         self.restart(Grouping())
 
@@ -108,8 +108,8 @@ class Replay:
             entries, facts = entries[folded:], facts[folded:]
         if self.views.weight > CACHE_BYTES:
             self.views.drop_cache()
-        if self._progress:
-            self._progress(self.views.head.folded)
+        if self.progress:
+            self.progress(self.views.head.folded)
 
     def _is_in_time(self, fact: Fact) -> bool:
         return isinstance(fact.event, _TIMELESS) or (

@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from twiceshy.consumers.projector import Projector
-from twiceshy.consumers.replay import Progress, replay
+from twiceshy.consumers.replay import Progress
 from twiceshy.projections import dispatch
 from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import Grouping
@@ -21,6 +21,7 @@ from twiceshy.schemas.dates import parse_time
 from twiceshy.schemas.errors import StoreError, StoreRefused, StoreUnavailable
 from twiceshy.schemas.events import Event
 from twiceshy.schemas.sanitizing import to_entry
+from twiceshy.sdk.past import Past
 from twiceshy.store.addresses import resolve_address
 from twiceshy.store.link import Link
 from twiceshy.store.logs import logger
@@ -66,7 +67,7 @@ class Engine:
         self.spool = Spool(self.address, self.namespace)
         self.lock = threading.RLock()
         self._behind: list[threading.Thread] = []
-        self._past: tuple[object, Views, Grouping] | None = None
+        self._past = Past(self.log)
 
     def serve(
         self, query: Callable[[Views], T], wanted: Sequence[Wanted] = (), appending: Prepared | None = None
@@ -144,7 +145,10 @@ class Engine:
         progress: Progress | None = None,
     ) -> T:
         if at or known_at:
-            return query(*self._past_views(at, known_at, progress))
+            dated, known = (parse_time(value, now()) if value else None for value in (at, known_at))
+            with suppress(StoreRefused):
+                self._flush(None)
+            return self._past.read(query, dated, known, progress)
         while True:
             with self.lock:
                 self.catch_up(progress)
@@ -167,16 +171,6 @@ class Engine:
     def close(self) -> None:
         self._wait_behind()
         self.link.close()
-
-    def _past_views(self, at: Time, known_at: Time, progress: Progress | None) -> tuple[Views, Grouping]:
-        dated, known = (parse_time(value, now()) if value else None for value in (at, known_at))
-        with suppress(StoreRefused):
-            self._flush(None)
-        key, past = (dated, known, self.log.tail()), self._past
-        if past is None or past[0] != key:
-            result = replay(self.log, at=dated, known_at=known, progress=progress)
-            past = self._past = key, result.views, result.grouping
-        return Views(past[1].source, past[1].head), past[2]
 
     def _deadline(self) -> float | None:
         return None if self.deadline is None else time.monotonic() + self.deadline
