@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 import redis
 
-from tests.fleet.harness import PATIENCE, SEEDS, Fleet
+from tests.fleet.harness import IS_LONG, PATIENCE, SEEDS, Fleet
 from tests.histories import failure, signature
 from tests.servers import eventually, running_sentinels
 from twiceshy import Memory
@@ -17,7 +17,8 @@ def wait_for_replica(primary, replica):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_primary_dies_under_live_writes(seed):
+@pytest.mark.parametrize("fault", ["kill", "freeze"] if IS_LONG else ["kill"])
+def test_the_primary_fails_under_live_writes(fault, seed):
     with running_sentinels() as (url, primary, replica, sentinels), Fleet(url, ["shop", "blog", "api"]) as fleet:
         workers = [fleet.worker(), fleet.worker()]
         fleet.agents(seed)
@@ -26,7 +27,7 @@ def test_the_primary_dies_under_live_writes(seed):
         # Replication is asynchronous, so only what has reached the replica is promised. The next test loses the rest.
         primary.client.client_pause(PATIENCE * 1000, all=False)
         wait_for_replica(primary, replica)
-        primary.kill()
+        getattr(primary, fault)()
         eventually(fleet.spooled)
         eventually(lambda: all(sentinel.primary_port() == replica.port for sentinel in sentinels), PATIENCE)
         sentinels[0].kill()

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.servers import RedisServer
+from tests.servers import RedisServer, eventually
 from twiceshy import Memory
 from twiceshy.schemas.errors import InvalidInput, StoreRefused
 from twiceshy.store.addresses import resolve_address
@@ -72,6 +72,17 @@ def test_a_wrong_password_is_a_refusal_and_the_right_one_then_sends_the_spool():
                 agent.status()
         with Memory(f"{server.url}?password={PASSWORD}", deadline=None) as memory:
             assert memory.record_failure("shell", "boom").count == 2
+
+
+def test_a_frozen_server_is_left_alone_until_it_answers_again():
+    with RedisServer() as server, Memory(server.url, deadline=2) as agent:
+        agent.record_failure("shell", "boom")
+        server.freeze()
+        assert all(agent.record_failure("shell", "boom").stale for _ in range(5))
+        server.thaw()
+        eventually(lambda: [mistake.count for mistake in agent.mistakes()] == [6])
+        # Only the call that met the freeze reached the server, which then got its event from the spool as well.
+        assert agent.status().duplicates == 1
 
 
 def test_a_forked_child_does_not_share_its_parents_connection(redis_url):

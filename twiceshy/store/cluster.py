@@ -4,7 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import redis
@@ -13,6 +13,7 @@ from redis.exceptions import AskError, ClusterDownError, MovedError, RedisCluste
 
 from twiceshy.store.addresses import Address
 from twiceshy.store.pipelining import Command, converse
+from twiceshy.store.silence import Silence
 
 _ERRORS = (redis.RedisError, RedisClusterException)
 
@@ -25,7 +26,7 @@ class Cluster:
         self._connecting = threading.Lock()
         # A node that failed may have been replaced, so the next call reads the slots again.
         self._failed_node: str | None = None
-        self._probes: dict[str, threading.Thread] = {}
+        self._silences: dict[str, Silence] = {}
 
     def client(self) -> Any:
         if self._client is None:
@@ -101,30 +102,22 @@ class Cluster:
         return routes
 
     def _ask(self, client: Any, node: Any, asking: bool, commands: list[Command]) -> list[Any]:
-        if (probe := self._probes.get(node.name)) and probe.is_alive():
+        # No wait at all, or one node's namespaces would use up the threads that a worker has for all of them.
+        if (silence := self._silences.get(node.name)) and silence.outlasts(0):
             return [redis.TimeoutError()] * len(commands)
         sent = [part for command in commands for part in (("ASKING",), command)] if asking else commands
+        pool = client.get_redis_connection(node).connection_pool
         try:
-            pool = client.get_redis_connection(node).connection_pool
             replies = converse(pool, pool.get_connection(), sent)
         except _ERRORS as error:
             self._failed_node = node.name
             if isinstance(error, redis.TimeoutError):
-                probe = threading.Thread(target=self._probe, args=(client, node), name="twiceshy-probe", daemon=True)
-                probe.start()
-                self._probes[node.name] = probe
+                self._silences[node.name] = Silence(pool, partial(self._is_still_awaited, client, node.name))
             return [error] * len(commands)
         if any(isinstance(reply, ClusterDownError) for reply in replies):
             self._failed_node = node.name
         return replies[1::2] if asking else replies
 
-    def _probe(self, client: Any, node: Any) -> None:
-        """Wait for a silent node. Meanwhile calls to it fail at once, or they would use up a worker's threads."""
-        with suppress(*_ERRORS):
-            pool = client.get_redis_connection(node).connection_pool
-            while self._client is client and node.name in client.nodes_manager.nodes_cache:
-                try:
-                    converse(pool, pool.get_connection(), [("PING",)])
-                    return
-                except redis.TimeoutError:
-                    self._failed_node = node.name
+    def _is_still_awaited(self, client: Any, name: str) -> bool:
+        self._failed_node = name
+        return self._client is client and name in client.nodes_manager.nodes_cache

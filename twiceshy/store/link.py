@@ -29,6 +29,7 @@ from twiceshy.store.pipelining import Argument as Argument
 from twiceshy.store.pipelining import Command as Command
 from twiceshy.store.pipelining import Spares, converse
 from twiceshy.store.sentinel import Primary
+from twiceshy.store.silence import Silence
 
 T = TypeVar("T")
 
@@ -37,6 +38,8 @@ _PASSING = (redis.ConnectionError, ClusterError, RedisClusterException, TryAgain
 # Replies that redis-py has no class for, or that reach it wrapped in a script's error.
 _NOT_ALLOWED = ("can't access", "can't run this command", "ACL failure")
 _NOT_NOW = ("NOREPLICAS", "MISCONF", "BUSY ", "MASTERDOWN")
+# The part of its timeout that a call gives a silent server to come back.
+_GRACE = 1 / 20
 _named_fakes: dict[str, Any] = {}
 
 
@@ -60,6 +63,7 @@ class Link:
             "retry": Retry(NoBackoff(), 0),
             "max_connections": 1024,
         }
+        self._silence: Silence | None = None
         self._cluster = Cluster(address, self._options) if address.kind == "cluster" else None
         self._primary = Primary(address, self._options) if address.kind == "sentinel" else None
 
@@ -143,6 +147,7 @@ class Link:
         return self._checked(self._exchange(commands, str(commands[0][1]))) if commands else []
 
     def close(self) -> None:
+        self._silence = None
         self.__dict__.pop("_spares", None)
         if client := self._cluster or self._primary or self.__dict__.pop("_client", None):
             with suppress(*_REDIS_ERRORS):
@@ -185,8 +190,14 @@ class Link:
         try:
             if self._cluster:
                 return self._cluster.exchange(commands, [key] * len(commands))
+            if (silence := self._silence) and silence.outlasts(_GRACE * self.timeout):
+                raise redis.TimeoutError
             pool = self._primary.client().connection_pool if self._primary else self._spares
-            return converse(pool, self._connection(pool), commands)
+            try:
+                return converse(pool, self._connection(pool), commands)
+            except redis.TimeoutError:
+                self._silence = Silence(pool, lambda: self._silence is not None)
+                raise
         except _REDIS_ERRORS as error:
             raise self.explain(error) from error
 
