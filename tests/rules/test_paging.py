@@ -28,3 +28,8 @@ def test_every_way_of_paging_equals_filtering_and_sorting_the_whole_list(views, 
         found = page(views, states, limit=4, offset=2, sort=sort, search=search, min_count=min_count)
         assert len(expected) > 6
         assert (found.total, found.mistakes) == (len(expected), expected[2:6])
+
+
+def test_a_search_of_only_common_words_looks_for_that_text():
+    found = page(given(failure(), failure("disk full")), search="Not Found")
+    assert [one.error for one in found.mistakes] == ["nmpa: command not found"]

@@ -219,8 +219,12 @@ def _timeline(views: Views, signature: str) -> str:
 
 def _matching(views: Views, search: str) -> set[str]:
     """Mistakes that have a word starting with each word of the search, or whose signature starts with it."""
+    prefix = search.strip().lower()
     found = views.scan_many([(BY_TERM, word, 0) for word in terms(search, 8)])
     by_word = [{entry.partition(SEP)[2][4:] for entry in result.entries} for result in found]
-    prefix = search.strip().lower()
+    if not by_word:
+        # Words as common as "not found" are in no index.
+        everything = views.get_many(MISTAKES, (row[_SIGNATURE] for row in _rows(views, ALL, 0)))
+        return {signature for signature, mistake in everything.items() if prefix in mistake.error.lower()}
     named = views.scan(SIGNATURES, prefix, limit=200).entries if len(prefix) >= 4 and prefix.isalnum() else []
-    return (set.intersection(*by_word) if by_word else set()) | {(prefix + rest).partition(SEP)[0] for rest in named}
+    return set.intersection(*by_word) | {(prefix + rest).partition(SEP)[0] for rest in named}
