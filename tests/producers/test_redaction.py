@@ -246,3 +246,23 @@ def test_clipping_fits_and_settles(text, limit):
     assert len(result.encode()) <= limit
     assert clip(result, limit) is result
     assert (result is text) == (len(text.encode()) <= limit)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\x1b[01;31m\x1b[KAPI_\x1b[m\x1b[KKEY={}",
+        '\x1b[34;1m"password"\x1b[0m: \x1b[32m"{}"\x1b[0m',
+        "apiKey: \x1b[32m'{}'\x1b[39m",
+        "Authorization: \x1b[1mBearer\x1b[0m {}",
+        r'"env": "API_KEY\u003d{}"',
+        r'"out": "\u001b[31mAPI_KEY\u001b[0m={}"',
+    ],
+)
+def test_colour_codes_and_escapes_hide_no_secret(text):
+    assert "Zq7x" not in redact(text.format("Zq7x" + "K9mPw2Lr8Tn4"))
+
+
+def test_a_text_with_no_secret_keeps_its_colour_codes():
+    text = "\x1b[31mKeyError\x1b[0m: \\u003cmodule\\u003e"
+    assert redact(text) is text

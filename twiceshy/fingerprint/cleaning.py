@@ -6,8 +6,8 @@ from functools import lru_cache
 import msgspec
 
 from twiceshy.fingerprint.echo import may_echo, without_echo
+from twiceshy.schemas.escapes import without_colours
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[()][0-9A-B]|[=>78M])")
 _TAG = re.compile(r"</?(?:tool_use_error|error|output(?:_head|_tail)?|stdout|stderr|bash-std(?:out|err))>")
 # What a logger, a CI system or a container runtime puts before every line.
 _SOURCE = r"[\w.-]{1,60}+(?<=\d)\ +\|\ |\#\d{1,3}\ \d+\.\d+\ |Code\ output:\ ?|│(?:\ |$)(?!.*│$)"
@@ -41,8 +41,7 @@ class Output(msgspec.Struct, frozen=True, gc=False):
 # The same text is cleaned to see whether it is a mistake, and then to fingerprint it.
 @lru_cache(maxsize=1)
 def clean(text: str, exit_code: int | None) -> Output:
-    if "\x1b" in text:
-        text = _ESCAPE.sub("", text)
+    text = without_colours(text)
     if "<" in text:
         text = _TAG.sub("", text)
     if "old_str `" in text and (quoted := _OLD_TEXT.match(text, text.index("old_str `") + len("old_str "))):

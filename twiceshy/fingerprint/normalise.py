@@ -1,16 +1,18 @@
 """The whole path from redacted output to one line: clean, choose the lines, mask them, join them."""
 
+import re
+
 import msgspec
 
 from twiceshy.fingerprint.cleaning import STOPPED, Output, clean
 from twiceshy.fingerprint.lines import Pick
 from twiceshy.fingerprint.masks import Observer, mask
 from twiceshy.fingerprint.shapes import choose
-from twiceshy.schemas.redaction import redact
 
 MAX_STATEMENTS = 40
 MAX_LINES_MASKED = 200
 _BARE_LABELS = frozenset({"", "error", "error:", "[error]", "caused by:"})
+_SILENCE = re.compile(rf"(?:exit code -?\d+, )?(?:no output|no error message|{'|'.join(STOPPED.values())})")
 
 
 class Normalised(msgspec.Struct):
@@ -23,9 +25,6 @@ class Normalised(msgspec.Struct):
 def normalise(error: str, exit_code: int | None, observe: Observer | None = None) -> Normalised:
     output = clean(error, exit_code)
     shape, picks = choose(output)
-    if "\x1b" in error:
-        # Colour codes may have hidden a secret from the first redaction.
-        picks = [(number, redact(line)) for number, line in picks]
     if len(picks) == 1:
         return Normalised(mask(picks[0][1], observe), shape, picks, output)
     if len(picks) > MAX_LINES_MASKED:
@@ -36,6 +35,11 @@ def normalise(error: str, exit_code: int | None, observe: Observer | None = None
         del statements[MAX_STATEMENTS // 2 : -MAX_STATEMENTS // 2]
     text = "".join(f"{statement} " if statement.endswith(":") else f"{statement} | " for statement in statements)
     return Normalised(text.removesuffix(" | ").rstrip() or _silence(shape, output.exit_code), shape, picks, output)
+
+
+def is_silence(text: str) -> bool:
+    """Whether a normalised error says only how the program ended."""
+    return _SILENCE.fullmatch(text) is not None
 
 
 def _silence(shape: str, exit_code: int | None) -> str:

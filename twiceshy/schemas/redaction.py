@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from twiceshy.schemas.escapes import uncovered
 from twiceshy.schemas.secret_names import MAYBE_SECRET, SECRET, looks_generated, secrecy
 from twiceshy.schemas.secret_shapes import ATTACHED_ONLY, PROGRAM_FLAGS, RULES, takes_secret
 from twiceshy.schemas.secret_values import REDACTED, is_placeholder
@@ -34,11 +35,20 @@ _find_cue = re.compile(_cue_pattern()).search
 
 def may_hold_secret(text: str) -> bool:
     """False only if there is nothing to redact in this text, or in the JSON it spells without \\u escapes."""
-    return _find_cue(text.lower()) is not None
+    return "\x1b" in text or _find_cue(text.lower()) is not None
 
 
 def redact(text: str) -> str:
     """Each secret becomes `[REDACTED]`. A text with none is returned as the same object."""
+    if "\x1b" not in text and "\\u00" not in text:
+        return _redact_as_written(text)
+    # A colour code between a name and its value would hide the secret. The text loses its codes only if one did.
+    as_written, plain = _redact_as_written(text), uncovered(text)
+    hidden = _redact_as_written(plain)
+    return as_written if hidden in (plain, uncovered(as_written)) else hidden
+
+
+def _redact_as_written(text: str) -> str:
     if _find_cue(text.lower()) is None:
         return text
     for _ in range(_MAX_PASSES):
