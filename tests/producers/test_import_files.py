@@ -203,3 +203,9 @@ def test_an_id_that_a_data_frame_made_a_float_is_the_same_id(tmp_path):
 def test_a_turn_of_an_unknown_type_is_reported(tmp_path):
     imported = read(tmp_path, jsonl([t.CLAUDE[0] | {"type": "USER"}, {"type": "progress"}, *t.CLAUDE[1:]]))
     assert [(problem.line, 'not "user"' in problem.reason) for problem in imported.problems] == [(1, True)]
+
+
+def test_a_long_banner_at_the_top_of_json_lines_costs_no_record(tmp_path):
+    clean = read(tmp_path, t.SAMPLES["steps"])
+    with_banner = read(tmp_path, "starting up\n" * 30 + t.SAMPLES["steps"], "log.jsonl")
+    assert (with_banner.events, len(with_banner.problems)) == (clean.events, 30)

@@ -1,5 +1,6 @@
 """Events to bytes and back, within the stated limits."""
 
+import json
 import re
 from itertools import accumulate
 
@@ -32,12 +33,8 @@ def decode_event(raw: bytes) -> Event:
     check_record(raw)
     try:
         event: Event = _DECODER.decode(raw)
-    except msgspec.ValidationError as error:
-        if str(error).endswith("`$.v`"):
-            raise InvalidInput(f"this release reads wire version {WIRE_VERSION} only; upgrade twiceshy") from error
-        raise InvalidInput(f"not a valid event: {error}") from error
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidInput(f"not valid JSON: {error}") from error
+    except ValueError:
+        event = _decode_leniently(raw)
     if event.at is not None and not 1 < event.at.year < 9999:
         raise InvalidInput(f"not a valid event: `at` is in the year {event.at.year}; leave it out if it is unknown")
     return event
@@ -45,3 +42,19 @@ def decode_event(raw: bytes) -> Event:
 
 def encode_event(event: Event) -> bytes:
     return _ENCODER.encode(event)
+
+
+def _decode_leniently(raw: bytes) -> Event:
+    """Other languages write null for a field that is unset, and may cut a string through a surrogate pair."""
+    try:
+        value = json.loads(raw.decode(), parse_constant=lambda _: None)
+        if isinstance(value, dict):
+            value = {name: item for name, item in value.items() if item is not None}
+        event: Event = _DECODER.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except msgspec.ValidationError as error:
+        if str(error).endswith("`$.v`"):
+            raise InvalidInput(f"this release reads wire version {WIRE_VERSION} only; upgrade twiceshy") from error
+        raise InvalidInput(f"not a valid event: {error}") from error
+    except ValueError as error:
+        raise InvalidInput(f"not valid JSON: {error}") from error
+    return event
