@@ -123,3 +123,20 @@ def test_listing_searches_sorts_and_pages():
     assert [mistake.error for mistake in page(views, search="Prox").mistakes] == ["proxy refused"]
     assert page(views, search=signature()[:6]).total == page(views, min_count=3).total == 1
     assert detail(views, signature()).sample == "bash: nmpa: command not found"
+
+
+def test_commands_that_fail_without_a_word_are_told_apart_by_the_command():
+    calls = ["npm test", "cd web && npm test -- --ci", {"command": "./deploy.sh --force"}, "python -m build ."]
+    found = mistakes(*(failure("", args=call, exit_code=2) for call in calls), failure("", exit_code=2))
+    assert {one.error: one.count for one in found} == {
+        "npm test: exit code 2, no output": 2,
+        "deploy.sh: exit code 2, no output": 1,
+        "python -m build: exit code 2, no output": 1,
+        "exit code 2, no output": 1,
+    }
+
+
+def test_null_for_an_unset_field_and_half_a_surrogate_pair_are_accepted():
+    unset = dict.fromkeys(("source", "imported", "v", "at", "session"))
+    assert [one.error for one in mistakes(failure("cut \ud83d", **unset))] == ["cut ?"]
+    assert given(failure(None)).head.dead_letters == 1

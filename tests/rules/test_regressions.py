@@ -100,3 +100,41 @@ def test_after_resolve_refute_resolve_only_the_second_fix_is_advised(naming):
 def test_refuting_an_earlier_fix_leaves_the_current_one():
     mistake, pairs = after(failure(), resolve("one"), resolve("two"), refute("one", signature=signature()))
     assert (mistake.fix, pairs) == ("two", ["withdrawn", "admitted"])
+
+
+@pytest.mark.parametrize(
+    "delivered",
+    [
+        [resolve("X", at=day(1)), resolve("X", at=day(3)), refute("X", signature=signature(), at=day(2))],
+        [resolve("X", at=day(1)), resolve("Y", at=day(3)), refute("it works", signature=signature(), at=day(2))],
+        [
+            resolve("X", at=day(1)),
+            resolve("Y", at=day(3)),
+            shown("s", "hint", at=day(2)),
+            failure(session="s", at=day(4)),
+        ],
+        [resolve("X", at=day(1)), failure(session="s", at=day(3)), shown("s", "hint", at=day(2))],
+        [
+            resolve("X", at=day(1)),
+            failure(args="nmpa", session="s", at=day(3)),
+            shown("s", "hint", at=day(4)),
+            success("nmpa", session="s", at=day(2)),
+        ],
+    ],
+)
+def test_an_event_that_arrives_late_has_the_effect_that_its_date_gives_it(delivered):
+    outcomes = []
+    for events in (delivered, sorted(delivered, key=lambda event: event["at"])):
+        mistake, pairs = after(failure(at=day(0)), *events)
+        outcomes.append((mistake.fix, mistake.fix_status, mistake.regressed, pairs))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_a_pair_has_the_call_and_prompt_of_the_session_that_resolved_it():
+    views = given(
+        failure(args="nmpa web", prompt="scan web", session="a"),
+        failure(args="nmpa db", prompt="scan db", session="b"),
+        resolve(trace="nmap web", session="a"),
+    )
+    [pair] = preferences.pairs(views)
+    assert (pair.prompt, pair.rejected, pair.chosen) == ("scan web", "shell: nmpa web", "shell: nmap web")

@@ -24,6 +24,7 @@ from agents import (
     default_tool_error_function,
 )
 from agents.function_schema import function_schema
+from agents.mcp import MCPServer
 from agents.tool import (
     ToolOriginType,
     get_function_tool_origin,
@@ -94,7 +95,9 @@ class ToolWatcher:
 
 def instrument(agent: Agent[Any]) -> None:
     """Safe to repeat. The first guardrail to replace an output ends the chain, so the tool's own keep their turn."""
-    for owner in (*(tool for tool in agent.tools if isinstance(tool, FunctionTool)), *agent.mcp_servers):
+    tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
+    owners: list[FunctionTool | MCPServer] = [*tools, *agent.mcp_servers]
+    for owner in owners:
         if _BEFORE in (owner.tool_input_guardrails or ()):
             continue
         owner.tool_input_guardrails = [_BEFORE, *(owner.tool_input_guardrails or ())]

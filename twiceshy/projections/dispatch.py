@@ -23,9 +23,8 @@ from twiceshy.projections import (
 )
 from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import ANSWER_TOOL, Grouping
-from twiceshy.projections.mistakes import MISTAKES, locate
+from twiceshy.projections.mistakes import ENCOUNTERS, MISTAKES, encounter_key, locate
 from twiceshy.projections.preferences import Action
-from twiceshy.projections.tables import SEP
 from twiceshy.projections.views import Views, Wanted
 from twiceshy.schemas import events
 from twiceshy.schemas.errors import InvalidInput
@@ -45,7 +44,7 @@ def wanted(fact: Fact) -> list[Wanted]:
             (activity.DAYS, activity.day_key(fact.at)),
         )
         if session:
-            found += ((mistakes.TIMES_IN_SESSION, f"{session}{SEP}{signature}"), (conversations.REQUESTS, session))
+            found += ((ENCOUNTERS, encounter_key(session, signature)), (conversations.REQUESTS, session))
     if isinstance(event, events.Failure | events.Success):
         found += learning.wanted(fact, event)
         found += guard.wanted(fact, event)
@@ -182,9 +181,17 @@ def _shown(views: Views, grouping: Grouping, fact: Fact, event: events.Shown) ->
     for named in event.signatures:
         signature = locate(views, grouping, named, event.anchors.get(named))
         mistake = views.get(MISTAKES, signature) if signature else None
-        if signature and mistake and mistake.fix_id:
-            showings.tell(views, showings.fix_key(event.session, signature), mistake.fix_id, fact.at, event.via)
-            fix_texts[signature] = one_line(mistake.fix_text or "", 400)
+        if not (signature and mistake and mistake.fix_id):
+            continue
+        if event.at and mistake.fix and mistake.fix.at > fact.at:
+            # It was delivered late, and says nothing about today's fix.
+            if former := mistake.fix_at(fact.at):
+                fix_texts[signature] = one_line(former.text, 400)
+            continue
+        showings.tell(views, showings.fix_key(event.session, signature), mistake.fix_id, fact.at, event.via)
+        fix_texts[signature] = one_line(mistake.fix_text or "", 400)
+        if event.at:
+            regressions.judge_again(views, fact, signature, mistake, event.session)
     for named in event.patterns:
         name = _pattern(views, grouping, named, event.anchors.get(named))
         pattern = views.get(patterns.PATTERNS, name)

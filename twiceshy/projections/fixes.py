@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from twiceshy.projections import history, patterns, preferences, regressions
 from twiceshy.projections.conversations import REQUESTS
 from twiceshy.projections.facts import Fact
-from twiceshy.projections.mistakes import MISTAKES, SAMPLES, Fix, Mistake, with_words
+from twiceshy.projections.mistakes import ENCOUNTERS, MISTAKES, SAMPLES, Fix, Mistake, encounter_key, with_words
 from twiceshy.projections.preferences import Action, Shape, calling
 from twiceshy.projections.tables import SEP, Table
 from twiceshy.projections.terms import terms
@@ -59,15 +59,16 @@ def refute(views: Views, fact: Fact, signature: str | None, claim: str, evidence
         mistake = views.get(MISTAKES, found)
         assert mistake is not None
         fixes = [*mistake.earlier_fixes, mistake.fix] if mistake.fix else mistake.earlier_fixes
-        refuted = [fix for fix in fixes if _text_key(fix.text) == claimed]
-        if not refuted and signature and mistake.fix and mistake.fix.at <= fact.at:
-            refuted = [mistake.fix]
+        refuted = [fix for fix in fixes if fix.at <= fact.at and _text_key(fix.text) == claimed]
+        if not refuted and signature and mistake.fix and (in_force := mistake.fix_at(fact.at)):
+            refuted = [in_force]
         for fix in refuted:
             withdrew = True
             preferences.withdraw(views, fact, fix.pair, "its fix was refuted")
             history.record(views, fact, found, "refuted", f"{fix.text} ({evidence})" if evidence else fix.text)
-            for name in (found, *mistake.patterns):
-                patterns.retract(views, name, fix.text)
+            if not (mistake.fix and mistake.fix.at > fact.at and mistake.fix.text == fix.text):
+                for name in (found, *mistake.patterns):
+                    patterns.retract(views, name, fix.text)
             if fix == mistake.fix:
                 earlier = (*mistake.earlier_fixes, fix)[-_MAX_EARLIER_FIXES:]
                 views.put(MISTAKES, found, replace(mistake, state="open", fix=None, earlier_fixes=earlier))
@@ -78,6 +79,11 @@ def _enter_pair(views: Views, fact: Fact, signature: str, mistake: Mistake, even
     sample = views.get(SAMPLES, signature)
     assert sample is not None
     request = views.get(REQUESTS, fact.session) if fact.session else None
+    own = views.get(ENCOUNTERS, encounter_key(fact.session, signature)) if fact.session else None
+    sampled = views.get(history.MOMENTS, sample.position) if own else None
+    if own and sampled and sampled.session != fact.session:
+        # The fix answers this session's call and prompt, whoever else has failed since.
+        sample = replace(sample, args=own.args, prompt=own.prompt, position=own.position)
     rejected = Action(sample.error) if sample.args is None else calling(Call(mistake.tool, sample.args))
     strategy = f"Strategy: {event.strategy}" if event.strategy else ""
     shape: Shape = "trajectory"

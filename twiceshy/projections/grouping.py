@@ -6,7 +6,10 @@ from typing import Any
 
 import re2
 
+from twiceshy.fingerprint.masks import mask
+from twiceshy.fingerprint.normalise import is_silence
 from twiceshy.fingerprint.signature import Fingerprint, fingerprint_prose, fingerprint_redacted, sign
+from twiceshy.projections.calls.parsing import call_of
 from twiceshy.projections.tables import Doc
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import (
@@ -61,6 +64,9 @@ class Grouping(Doc, frozen=True):
                 if source == "model" and raw
                 else fingerprint_redacted(tool, raw, event.exit_code)
             )
+            if event.args is not None and is_silence(base.text) and (command := _command(event)):
+                # Or one fix would be served for every command that fails without a word.
+                base = sign(tool, f"{command}: {base.text}")
         elif isinstance(event, Correction):
             tool, source, raw = ANSWER_TOOL, "correction", event.message
             about = event.prompt or event.answer
@@ -92,6 +98,14 @@ class Grouping(Doc, frozen=True):
                 text = one_line(found.expand(rule.replace) if rule.whole else pattern.sub(rule.replace, text), 400)
                 matched.append(rule.name)
         return (sign(tool, text) if matched else base), matched
+
+
+def _command(failure: Failure) -> str:
+    """The last command of a shell call, up to its first word that is no option: `npm test`, `python -m pytest`."""
+    commands = call_of(failure).commands
+    words = commands[-1].words if commands else []
+    end = next((place for place, word in enumerate(words) if place and not word.startswith("-")), 0)
+    return one_line(mask(" ".join(words[: end + 1])), 80)
 
 
 def regroup(decisions: dict[str, Decision], event_at: Callable[[str], Event | None]) -> Grouping:

@@ -77,6 +77,11 @@ class Mistake(Doc, frozen=True):
         """Changes whenever sessions have a different fix to be told."""
         return self.fix.position if self.fix else f"{crc32(self.learned.text.encode()):x}" if self.learned else None
 
+    def fix_at(self, at: int) -> Fix | None:
+        """The stated fix that was the latest at that time."""
+        fixes = (self.fix, *reversed(self.earlier_fixes))
+        return max((fix for fix in fixes if fix and fix.at <= at), key=lambda fix: fix.at, default=None)
+
     @property
     def bonus(self) -> int:
         return 3 if self.state == "regressed" else 1 if self.fix or (self.learned and self.learned.confirmed) else 0
@@ -95,10 +100,18 @@ class Sample(Doc, frozen=True):
     position: str
 
 
+class Encounter(Doc, frozen=True):
+    """How often one session made one mistake, and its own latest call, for the pair if that session resolves it."""
+
+    times: int
+    position: str
+    args: Any
+    prompt: str | None
+
+
 MISTAKES = Table("mistake", Mistake, resets=True)
 SAMPLES = Table("sample", Sample, resets=True)
-# How often one session made one mistake.
-TIMES_IN_SESSION = Table("times", int, resets=True)
+ENCOUNTERS = Table("met", Encounter, resets=True)
 
 # Entries: state, count, last time, signature, first time.
 BY_COUNT = Index("count", resets=True)
@@ -138,6 +151,10 @@ def _term_basis(mistake: Mistake) -> tuple[str, int]:
 @MISTAKES.index(terms.BY_TERM, basis=_term_basis)
 def _by_term(signature: str, mistake: Mistake) -> list[str]:
     return terms.term_entries("m" + signature, *_term_basis(mistake))
+
+
+def encounter_key(session: str, signature: str) -> str:
+    return f"{session}{SEP}{signature}"
 
 
 def with_words(mistake: Mistake, text: str, limit: int) -> Mistake:
@@ -190,9 +207,9 @@ def count(views: Views, fact: Fact, seen: Sighting, prompt: str | None, drift: s
 
     sessions, session_count, anonymous_at = mistake.sessions, mistake.session_count, mistake.last_anonymous_at
     if session:
-        key = f"{session}{SEP}{seen.signature}"
-        times = views.get(TIMES_IN_SESSION, key) or 0
-        views.put(TIMES_IN_SESSION, key, times + 1)
+        key = encounter_key(session, seen.signature)
+        times = met.times if (met := views.get(ENCOUNTERS, key)) else 0
+        views.put(ENCOUNTERS, key, Encounter(times + 1, fact.position, args, getattr(event, "prompt", None)))
         sessions, session_count = _with_session(sessions, session, at), session_count + (not times)
     elif anonymous_at is None or at > anonymous_at:
         anonymous_at = at

@@ -25,6 +25,7 @@ class Reopened(Doc, frozen=True):
     signature: str
     tool: str
     call: str
+    at: int
 
 
 REOPENED = Table("reopened", tuple[Reopened, ...], resets=True)
@@ -46,16 +47,23 @@ def judge(views: Views, fact: Fact, signature: str, mistake: Mistake, session: s
         announce(views, fact, "regression", signature, text)
     if session and fix.mark == "not seen" and isinstance(fact.event, Failure):
         others = [item for item in views.get(REOPENED, session) or () if item.signature != signature]
-        watched = Reopened(signature, fact.event.tool, _call(fact.event.args))
+        watched = Reopened(signature, fact.event.tool, _call(fact.event.args), at)
         views.put(REOPENED, session, (*others, watched)[-_MAX_WATCHED:])
     return replace(mistake, state="regressed", fix=fix)
+
+
+def judge_again(views: Views, fact: Fact, signature: str, mistake: Mistake, session: str) -> None:
+    """A showing can be delivered after a failure that is dated later than it."""
+    failed_at = dict(mistake.sessions).get(session)
+    if mistake.state == "regressed" and failed_at is not None and failed_at > fact.at:
+        views.put(MISTAKES, signature, judge(views, fact, signature, mistake, session, failed_at))
 
 
 def recover(views: Views, fact: Fact, success: Success, session: str) -> None:
     """Close a `not seen` regression when the session, given the hint, gets the call to work."""
     watched = views.get(REOPENED, session) or ()
     for item in watched:
-        if item.tool != success.tool:
+        if item.tool != success.tool or fact.at < item.at:
             continue
         mistake = views.get(MISTAKES, item.signature)
         told = views.get(TOLD, fix_key(session, item.signature))

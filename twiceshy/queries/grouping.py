@@ -29,10 +29,10 @@ def why(grouping: Grouping, event: Event) -> Why:
     explicit = getattr(event, "fingerprint", None)
     if isinstance(event, Failure) and event.source != "model":
         found = explain(seen.tool, seen.raw, event.exit_code)
-        shape, lines, masks, plain = found.shape, found.lines, found.masks, found.text
+        shape, lines, masks = found.shape, found.lines, found.masks
     else:
-        unruled = Grouping().sight(event) or seen
-        shape, lines, masks, plain = "whole text", [], [], unruled.text
+        shape, lines, masks = "whole text", [], []
+    plain = (Grouping().sight(event) or seen).text
     rules = [] if explicit else grouping.apply_rules(seen.tool, sign(seen.tool, plain), seen.raw)[1]
     merged_from = seen.own if seen.own != seen.signature else None
     return Why(seen.signature, seen.tool, seen.text, shape, lines, masks, seen.base, rules, merged_from, explicit)

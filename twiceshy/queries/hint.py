@@ -5,10 +5,9 @@ from msgspec import Struct
 from twiceshy.fingerprint.similar import CLOSE, similarity
 from twiceshy.projections.fixes import RELATIVES, relative_keys
 from twiceshy.projections.grouping import Sighting
-from twiceshy.projections.mistakes import MISTAKES, TIMES_IN_SESSION, Mistake
+from twiceshy.projections.mistakes import ENCOUNTERS, MISTAKES, Mistake, encounter_key
 from twiceshy.projections.patterns import PATTERNS
 from twiceshy.projections.showings import TOLD, fix_key, is_held_out
-from twiceshy.projections.tables import SEP
 from twiceshy.projections.views import Views, Wanted
 from twiceshy.queries.mistakes import FixKind, fix_kind
 from twiceshy.queries.quoting import quoted
@@ -80,9 +79,9 @@ def hint(views: Views, signature: str, session: str | None) -> Hint:
     if not mistake.drift:
         if repeating:
             lines.insert(0, "[twiceshy] REPEATED FAILURE. Do not send the same call again: it keeps failing this way.")
-        times = views.get(TIMES_IN_SESSION, f"{session}{SEP}{signature}") if session else None
-        if times and times > 1:
-            lines.append(f"[twiceshy] {_escalation(times, policy.attempt_budget)}")
+        met = views.get(ENCOUNTERS, encounter_key(session, signature)) if session else None
+        if met and met.times > 1:
+            lines.append(f"[twiceshy] {_escalation(met.times, policy.attempt_budget)}")
     regressed = mistake.state == "regressed"
     text = "\n".join(lines)
     return Hint(signature, mistake.count, repeating, regressed, fix, text, kind, similar, tuple(rules), mistake.drift)

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from twiceshy.projections.facts import sight
-from twiceshy.projections.mistakes import TIMES_IN_SESSION
-from twiceshy.projections.tables import SEP
+from twiceshy.projections.mistakes import ENCOUNTERS, encounter_key
 from twiceshy.projections.views import Views
 from twiceshy.queries import guard
 from twiceshy.queries.block import HEADINGS, block
@@ -91,7 +90,7 @@ class Telling:
             self._memory.record(*self._shown)
 
     def _is_unknown(self, views: Views, signature: str) -> bool:
-        return signature not in self._listed and not views.get(TIMES_IN_SESSION, f"{self._session}{SEP}{signature}")
+        return signature not in self._listed and not views.get(ENCOUNTERS, encounter_key(self._session or "", signature))
 
     def _show(self, views: Views, via: Via, fixes: Sequence[str], rules: Sequence[str]) -> Shown | None:
         event = showing(views, self._session, via, fixes, rules) if self._session and (fixes or rules) else None
