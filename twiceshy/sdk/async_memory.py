@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -12,13 +13,16 @@ from twiceshy.sdk.memory import Memory
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# A call's deadline starts on its thread. The loop's own few threads would queue calls, and hold up the host's work.
+_MAX_THREADS = 256
+
 
 def _on_thread(
     method: Callable[Concatenate[Memory, P], T],
 ) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, T]]:
     @wraps(method)
     async def call(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+        return await asyncio.wrap_future(self._threads.submit(method, self.sync, *args, **kwargs))
 
     return call
 
@@ -38,6 +42,7 @@ class AsyncMemory:
     ) -> None:
         self.sync = Memory(url, namespace, agent=agent, host=host, deadline=deadline, classifier=classifier)
         self.namespace = self.sync.namespace
+        self._threads = ThreadPoolExecutor(_MAX_THREADS, "twiceshy-async")
 
     async def __aenter__(self) -> Self:
         return self
