@@ -90,7 +90,9 @@ class Telling:
             self._memory.record(*self._shown)
 
     def _is_unknown(self, views: Views, signature: str) -> bool:
-        return signature not in self._listed and not views.get(ENCOUNTERS, encounter_key(self._session or "", signature))
+        return signature not in self._listed and not views.get(
+            ENCOUNTERS, encounter_key(self._session or "", signature)
+        )
 
     def _show(self, views: Views, via: Via, fixes: Sequence[str], rules: Sequence[str]) -> Shown | None:
         event = showing(views, self._session, via, fixes, rules) if self._session and (fixes or rules) else None
