@@ -80,18 +80,29 @@ class Bench:
             process.wait()
 
     def read_floor(self, namespace: str) -> float:
-        """Seconds to read a stream with XREAD and decode its events, doing nothing else."""
-        decode, key, position = msgspec.json.Decoder(Event).decode, Keys(namespace).events, b"0-0"
-        started = time.perf_counter()
-        while found := self.client.xread({key: position}, count=1000):
-            for position, fields in found[0][1]:  # noqa: B007
-                decode(fields[b"event"])
-        return time.perf_counter() - started
+        """In a new process, since this one's large heap would slow the garbage collector, and so the floor."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(read_and_decode, self.url, namespace).result()
+
+    def rebuilding(self, namespace: str) -> subprocess.Popen[bytes]:
+        command = [*COMMAND, "--namespace", namespace, "replay", "--rebuild"]
+        return subprocess.Popen(command, env=self.environment, stdout=subprocess.DEVNULL)
 
     def rebuild(self, namespace: str) -> float:
+        """Seconds for the whole command, with its start."""
         self.settle()
-        with Memory(self.url, namespace, deadline=None) as memory:
-            return timed(memory.rebuild)
+        started = time.perf_counter()
+        assert self.rebuilding(namespace).wait() == 0, "the rebuild failed"
+        return time.perf_counter() - started
+
+
+def read_and_decode(url: str, namespace: str) -> float:
+    client, decode, position = redis.Redis.from_url(url, protocol=2), msgspec.json.Decoder(Event).decode, b"0-0"
+    started = time.perf_counter()
+    while found := client.xread({Keys(namespace).events: position}, count=1000):
+        for position, fields in found[0][1]:  # noqa: B007
+            decode(fields[b"event"])
+    return time.perf_counter() - started
 
 
 def timed(action: Callable[..., object], *arguments: object, **options: object) -> float:
@@ -104,21 +115,27 @@ def p99(times: list[float]) -> float:
     return quantiles(times, n=100)[98]
 
 
-def agent_calls(memory: Memory, signatures: int, rounds: int, seed: int) -> dict[str, list[float]]:
-    """Each kind of call takes its turn in every round, the floor too, so that a noisy machine slows all alike."""
+def agent_calls(memory: Memory, signatures: int, calls: int, seed: int) -> dict[str, list[float]]:
+    """A run of each kind of call. Mixed in among the others, the floor would find its caches cold and flatter them."""
     random, client = Random(seed), redis.Redis.from_url(memory.engine.address.url, protocol=2)
-    times: dict[str, list[float]] = {"XADD": [], "record_failure": [], "context": [], "check": []}
-    for number in range(rounds):
-        session = f"agent-{seed}-{number // workload.EVENTS_PER_SESSION}"
-        failed, asked = (workload.call(random.randrange(signatures), random) for _ in range(2))
-        entry, request = json.dumps({"type": "failure", **failed}), workload.request(random.randrange(signatures))
-        times["XADD"].append(timed(client.xadd, "floor", {"event": entry}))
-        times["record_failure"].append(timed(memory.record_failure, **failed, session=session))
-        times["check"].append(timed(memory.check, asked["tool"], asked["args"], session=session))
-        times["context"].append(timed(memory.context, request, session=session))
-        # An agent thinks between calls, and meanwhile the record of what it was shown is sent and folded.
-        memory.engine.catch_up()
-    return times
+    sessions = [f"agent-{seed}-{number // workload.EVENTS_PER_SESSION}" for number in range(calls)]
+    failed, asked = ([workload.call(random.randrange(signatures), random) for _ in sessions] for _ in range(2))
+    entries = [{"event": json.dumps({"type": "failure", **call})} for call in failed]
+    requests = [workload.request(random.randrange(signatures)) for _ in sessions]
+    return {
+        "XADD": [timed(client.xadd, "floor", entry) for entry in entries],
+        "record_failure": [
+            timed(memory.record_failure, **call, session=session)
+            for call, session in zip(failed, sessions, strict=True)
+        ],
+        "check": [
+            timed(memory.check, call["tool"], call["args"], session=session)
+            for call, session in zip(asked, sessions, strict=True)
+        ],
+        "context": [
+            timed(memory.context, request, session=session) for request, session in zip(requests, sessions, strict=True)
+        ],
+    }
 
 
 def latency(bench: Bench) -> None:
@@ -174,9 +191,7 @@ def growth(bench: Bench) -> None:
             f"{events:10,} events: {per_event[-1] * 1e6:.0f} µs each ({per_event[-1] / per_event[0]:.2f}×); "
             f"Redis bytes per event: {stream / events:.0f} in the stream, {views / events:.0f} in the views"
         )
-    rebuilding = subprocess.Popen(
-        [*COMMAND, "-n", "growth", "replay", "--rebuild"], env=bench.environment, stdout=subprocess.DEVNULL
-    )
+    rebuilding = bench.rebuilding("growth")
     print(f"peak memory of the rebuild: {peak_megabytes(rebuilding, lambda: rebuilding.poll() is not None):.0f} MB")
     bench.client.unlink(*(key for key in bench.client.scan_iter() if key.decode() != Keys("growth").events))
     with bench.worker("growth") as worker, Memory(bench.url, "growth") as memory:

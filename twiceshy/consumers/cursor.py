@@ -1,7 +1,6 @@
 """One process's hold on one generation: fold the next entries, and commit them if nobody else has."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 
 import msgspec
 
@@ -10,8 +9,9 @@ from twiceshy.projections.facts import Fact
 from twiceshy.projections.grouping import Grouping
 from twiceshy.projections.views import HEAD_KEY, Head, Views
 from twiceshy.schemas.errors import ViewsDamaged
-from twiceshy.schemas.storage import START, Changes, Entry
+from twiceshy.schemas.storage import START, Entry
 from twiceshy.store.generations import POSITION_KEY, Generation
+from twiceshy.store.link import Meanwhile
 
 GROUPING_KEY = "grouping"
 _DECODE_HEAD = msgspec.json.Decoder(Head).decode
@@ -63,18 +63,15 @@ class Cursor:
         self,
         entries: Sequence[Entry],
         facts: Sequence[Fact | batch.Unreadable] | None = None,
-        meanwhile: Callable[[], object] | None = None,
+        meanwhile: Meanwhile = None,
     ) -> bool:
-        """Fold and commit entries that follow the checkpoint. False if someone else moved it first.
-
-        `meanwhile` runs while the server is busy with a commit.
-        """
+        """Fold and commit entries that follow the checkpoint. False if someone else moved it first."""
         facts = facts or [batch.read(entry, self.grouping) for entry in entries]
         while facts:
             before, committed = self.views.head, False
             try:
                 changes, folded = batch.fold(self.views, self.grouping, entries, facts)
-                committed = self._commit(before.position, changes, meanwhile)
+                committed = self.generation.commit(before.position, self.position, changes, meanwhile)
             finally:
                 if not committed:
                     self.views = Views(self.generation, before)
@@ -85,11 +82,3 @@ class Cursor:
         if self.views.weight > self._cache_bytes:
             self.views.drop_cache()
         return True
-
-    def _commit(self, expected: str, changes: Changes, meanwhile: Callable[[], object] | None) -> bool:
-        if meanwhile is None:
-            return self.generation.commit(expected, self.position, changes)
-        with ThreadPoolExecutor(1, "twiceshy-commit") as thread:
-            committing = thread.submit(self.generation.commit, expected, self.position, changes)
-            meanwhile()
-            return committing.result()

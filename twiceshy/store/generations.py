@@ -10,7 +10,7 @@ from twiceshy.schemas.storage import Changes, Entry, Found, Scan
 from twiceshy.schemas.times import order
 from twiceshy.store import scripts
 from twiceshy.store.keys import Keys
-from twiceshy.store.link import Argument, Command, Link
+from twiceshy.store.link import Argument, Command, Link, Meanwhile
 
 POSITION_KEY = "position"
 _CHUNK = 5000
@@ -49,7 +49,7 @@ class Generation:
             for scan, total, joined in zip(scans, reply[::2], reply[1::2], strict=True)
         ]
 
-    def commit(self, expected: str, position: str, changes: Changes) -> bool:
+    def commit(self, expected: str, position: str, changes: Changes, meanwhile: Meanwhile = None) -> bool:
         """Write the changes and the checkpoint together, unless someone else moved the checkpoint first."""
         written = (POSITION_KEY, position, *chain.from_iterable(changes.written.items()))
         indexed: list[Argument] = [b"0"] * (2 * len(changes.indexed))
@@ -57,7 +57,7 @@ class Generation:
         notices = [part for at, raw in changes.notices for part in ("{:020}{:020}".format(*order(at)), raw)]
         lists = (written, changes.deleted, changes.unindexed, indexed, notices)
         arguments = (self.name, expected, *map(len, lists), *chain.from_iterable(lists))
-        return bool(self._link.run(scripts.COMMIT, self._commit_keys, arguments))  # type: ignore[arg-type]
+        return bool(self._link.run(scripts.COMMIT, self._commit_keys, arguments, meanwhile))  # type: ignore[arg-type]
 
     def snapshot(self, keys: Sequence[str], entries: Sequence[str]) -> tuple[str | None, list[bytes | None], list[int]]:
         """The checkpoint, these documents, and whether each of these index entries exists, all at one moment."""

@@ -27,6 +27,7 @@ from twiceshy.store.addresses import Address
 from twiceshy.store.cluster import Cluster
 from twiceshy.store.pipelining import Argument as Argument
 from twiceshy.store.pipelining import Command as Command
+from twiceshy.store.pipelining import Meanwhile as Meanwhile
 from twiceshy.store.pipelining import Spares, converse
 from twiceshy.store.sentinel import Primary
 from twiceshy.store.silence import Silence
@@ -109,11 +110,18 @@ class Link:
                     answers[name] = self.explain(error)
         return answers
 
-    def run(self, script: Script, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
-        return self.run_after((), script, keys, arguments)[0]
+    def run(
+        self, script: Script, keys: Sequence[str], arguments: Sequence[Argument], meanwhile: Meanwhile = None
+    ) -> Any:
+        return self.run_after((), script, keys, arguments, meanwhile)[0]
 
     def run_after(
-        self, commands: Sequence[Command], script: Script, keys: Sequence[str], arguments: Sequence[Argument]
+        self,
+        commands: Sequence[Command],
+        script: Script,
+        keys: Sequence[str],
+        arguments: Sequence[Argument],
+        meanwhile: Meanwhile = None,
     ) -> list[Any]:
         """The replies to some commands and then a script, for one round trip.
 
@@ -121,7 +129,7 @@ class Link:
         """
         suffix = self._read_only_suffix if script.read_only else ""
         call = ("EVALSHA" + suffix, script.sha, len(keys), *keys, *arguments)
-        *replies, last = self._exchange([*commands, call], keys[0])
+        *replies, last = self._exchange([*commands, call], keys[0], meanwhile)
         if isinstance(last, NoScriptError):
             last = self._exchange([("EVAL" + suffix, script.source, *call[2:])], keys[0])[0]
         if isinstance(last, Exception):
@@ -185,7 +193,7 @@ class Link:
                 raise self.explain(reply) from reply
         return replies
 
-    def _exchange(self, commands: Sequence[Command], key: str) -> list[Any]:
+    def _exchange(self, commands: Sequence[Command], key: str, meanwhile: Meanwhile = None) -> list[Any]:
         """One reply for each command. An error reply is returned; a failure to talk at all is raised."""
         try:
             if self._cluster:
@@ -194,7 +202,7 @@ class Link:
                 raise redis.TimeoutError
             pool = self._primary.client().connection_pool if self._primary else self._spares
             try:
-                return converse(pool, self._connection(pool), commands)
+                return converse(pool, self._connection(pool), commands, meanwhile)
             except redis.TimeoutError:
                 self._silence = Silence(pool, lambda: self._silence is not None)
                 raise

@@ -1,7 +1,7 @@
 """Several commands for one round trip. redis-py's own pipeline costs more than a round trip on a Unix socket."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import hiredis
@@ -9,6 +9,8 @@ import redis
 
 Argument: TypeAlias = str | bytes | int
 Command: TypeAlias = Sequence[Argument]
+# Work to do while the server is busy. It may be called more than once, or not at all.
+Meanwhile: TypeAlias = Callable[[], object] | None
 
 
 class Spares:
@@ -34,11 +36,13 @@ class Spares:
         return connection
 
 
-def converse(pool: Any, connection: Any, commands: Sequence[Command]) -> list[Any]:
+def converse(pool: Any, connection: Any, commands: Sequence[Command], meanwhile: Meanwhile = None) -> list[Any]:
     """One reply for each command, after which the connection goes back to its pool. Error replies are returned."""
     try:
         packed = [hiredis.pack_command(tuple(command)) for command in commands]  # type: ignore[arg-type]
         connection.send_packed_command((b"".join(packed),), False)
+        if meanwhile:
+            meanwhile()
         return [_reply(connection) for _ in commands]
     except BaseException:
         connection.disconnect()
