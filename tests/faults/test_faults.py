@@ -7,7 +7,6 @@ TWICESHY_TEST_LONG=1 runs more seeds and more rounds.
 import json
 import sys
 from collections import Counter
-from functools import partial
 from random import Random
 
 import pytest
@@ -76,23 +75,25 @@ def test_workers_killed_and_frozen_while_competing(server, seed):
             worker.stop()
 
 
-def test_a_lease_lost_while_its_holder_folds_on(server, seed):
+def test_a_worker_wakes_in_the_middle_of_a_backlog_that_another_has_taken(server, seed):
     random = Random(seed)
     with Fleet(server.url, ["shop"]) as fleet:
-
-        def passes_on(holder):
-            server.client.delete("twiceshy:{shop}:lease")
-            return eventually(lambda: fleet.standings()[0].worker, PATIENCE) != holder
-
-        workers = [fleet.worker("--only", "shop") for _ in range(2)]
+        holder = fleet.worker("--only", "shop")
+        fleet.wait_until_held_by(holder)
+        standby = fleet.worker("--only", "shop")
         fleet.agents(seed)
+        assert standby.name
         for _ in range(ROUNDS):
-            holder = eventually(lambda: fleet.standings()[0].worker, PATIENCE)
-            # The holder believes in its lease until the next renewal, so for a while two workers compete.
-            eventually(partial(passes_on, holder), PATIENCE)
+            fleet.wait_for_events(20)
             add_history(fleet, random, 500)
+            holder.freeze()
+            fleet.wait_until_held_by(standby)
+            add_history(fleet, random, 500)
+            holder.thaw()
+            holder, standby = standby, holder
         fleet.assert_each_event_counts_once()
-        assert all(eventually(partial(worker.logged, "namespace_taken")) for worker in workers)
+        holder.stop()
+        standby.stop()
 
 
 def test_the_server_killed_and_restarted(server, seed):

@@ -23,6 +23,8 @@ _BATCH = 250
 _CACHE_BYTES = 512 << 10
 # Long work is done in slices, so that shutdown and other namespaces never wait for long.
 _SLICE_SECONDS = 1.0
+# While callers fold their own entries, racing them for each one would only take the processor from them.
+_HEAD_START_SECONDS = 0.005
 _TRUST_SECONDS = 5
 
 
@@ -101,6 +103,9 @@ class Subscription:
     async def _handle(self, batch: Any) -> None:
         positions = (position.decode() for position in batch["message_ids"])
         entries = list(zip(positions, map(event_bytes, batch["data"]), strict=True))
+        if self.projector.is_contended(time.monotonic()):
+            await asyncio.sleep(_HEAD_START_SECONDS)
+            entries = []
         async with self._busy:
             await self._off_loop(self._fold, entries)
         if self.error or self.checkpoint() == self._after:
