@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from math import inf
 
 from twiceshy.consumers.cursor import Cursor, seed
 from twiceshy.consumers.rebuild import Rebuild, require_own_or_older
@@ -19,8 +20,10 @@ from twiceshy.store.keys import Keys
 from twiceshy.store.link import Link
 from twiceshy.store.log import Log
 
-# How long a caller waits for a worker that makes no progress before it does the work itself.
-_PATIENCE = 0.25
+# Seconds without progress after which a caller does the work itself: that of a worker, or of each caller ahead.
+_WORKER_PATIENCE = 0.25
+_PEER_PATIENCE = 0.02
+_CONTENTION_LASTS = 2.0
 _NO_GROUPING = Grouping()
 
 
@@ -35,6 +38,7 @@ class Projector:
         self._is_worker = is_worker
         self._cache_bytes = cache_bytes
         self._may_commit = True
+        self._beaten_at, self._lost_position = -inf, ""
         self._expected: tuple[bytes, Fact, Grouping] | None = None
 
     @property
@@ -90,46 +94,62 @@ class Projector:
     ) -> bool:
         """Says whether the views hold all that was appended before the call."""
         look = look or self.settle(wanted)
-        target, waiting = look.tail, None
+        target, started = look.tail, time.monotonic()
+        last_position, moved_at, waited = None, started, False
         while True:
             position = self.cursor.position if self.cursor else START
+            if waited and position != last_position:
+                self._beaten_at = time.monotonic()
             if position == target or (order(position) > order(target) and order(look.tail) >= order(position)):
+                if wanted and last_position:
+                    self.views.preload(wanted)
                 return True
             now = time.monotonic()
             if deadline is not None and now > deadline:
                 return False
             if progress and self.cursor:
                 progress(self.cursor.views.head.folded)
-            if look.has_worker and not self._is_worker and not self._is_own_turn(look):
-                if waiting is None or waiting[0] != position:
-                    waiting = position, now
-                waited = now - waiting[1]
-                if waited < _PATIENCE or (deadline is not None and (look.next or not self._may_commit)):
-                    time.sleep(min(0.02, 0.0002 + waited / 4))
-                    look = self.settle(wanted)
-                    continue
-            try:
-                if not self._advance(look, deadline, progress):
-                    self.cursor = None
-                elif self.cursor and self.cursor.position == target:
-                    return True
-            except StoreRefused:
-                self._may_commit = False
-                if not look.has_worker or deadline is None:
-                    return False
-            look = self.settle(wanted)
+            if position != last_position:
+                last_position, moved_at = position, now
+            if now - moved_at < self._patience(look, now, deadline):
+                # Many callers that ask often would take the processor from the one that folds.
+                time.sleep(min(0.02, 0.0005 + (now - started) / 2))
+                waited = True
+            else:
+                waited = False
+                try:
+                    if self._advance(look, deadline, progress) and self.cursor and self.cursor.position == target:
+                        return True
+                except StoreRefused:
+                    self._may_commit = False
+                    if not look.has_worker or deadline is None:
+                        return False
+            look = self.settle()
 
     def offer(self, after: str, entries: Sequence[Entry]) -> bool:
         """Fold entries that a subscriber read after a position. False if they were not the next ones after all."""
         try:
-            return self.cursor is not None and self.cursor.position == after and self.cursor.step(entries)
+            return self.cursor is not None and self.cursor.position == after and self._step(self.cursor, entries)
         except batch.Regrouped:
             return False
 
-    def _is_own_turn(self, look: Look) -> bool:
-        """Only the caller's own entry waits. It has read that already, so it is done before a worker would wake."""
-        is_own = len(look.pending) == 1 and self._expected is not None and self._expected[0] == look.pending[0][1]
-        return is_own and self._may_commit and not look.next
+    def is_contended(self, now: float) -> bool:
+        """Whether another process has lately committed first."""
+        return now < self._beaten_at + _CONTENTION_LASTS
+
+    def _patience(self, look: Look, now: float, deadline: float | None) -> float:
+        """How long to leave a checkpoint that stands still to others."""
+        if self._is_worker:
+            return 0
+        if look.has_worker and deadline is not None and (look.next or not self._may_commit):
+            return inf
+        # The caller whose entry is first in line folds, which is quicker than waking a worker.
+        ahead = next((place for place, (_, raw) in enumerate(look.pending) if raw in self.log.latest), None)
+        if ahead == 0 and self._may_commit:
+            return 0
+        if look.has_worker:
+            return _WORKER_PATIENCE
+        return _PEER_PATIENCE * (ahead or len(look.pending)) if self.is_contended(now) else 0
 
     def _advance(self, look: Look, deadline: float | None, progress: Progress | None) -> bool:
         cursor = self.cursor
@@ -139,11 +159,20 @@ class Projector:
         if cursor is not None:
             try:
                 reaches_tail = look.pending and look.pending[-1][0] == look.tail
-                entries = look.pending if reaches_tail else self.log.read(cursor.position)
-                return cursor.step(entries, [self._read(entry, cursor.grouping) for entry in entries])
+                return self._step(cursor, look.pending if reaches_tail else self.log.read(cursor.position))
             except batch.Regrouped:
                 pass
         Rebuild(self.log, self.generations, deadline, progress).replace(look.live, cursor)
+        self.cursor = None
+        return False
+
+    def _step(self, cursor: Cursor, entries: Sequence[Entry]) -> bool:
+        if cursor.step(entries, [self._read(entry, cursor.grouping) for entry in entries]):
+            return True
+        if self._lost_position == cursor.position:
+            # Refused twice at one checkpoint is no race. Opening the views again checks them for damage.
+            self.cursor = None
+        self._beaten_at, self._lost_position = time.monotonic(), cursor.position
         return False
 
     def _read(self, entry: Entry, grouping: Grouping) -> Fact | batch.Unreadable:

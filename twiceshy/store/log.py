@@ -13,6 +13,7 @@ from twiceshy.store.link import Command, Link
 from twiceshy.store.records import Record, StreamReader, event_in, last_position
 
 _MAX_BATCH = 2000
+_LATEST = 4
 _BATCH_BYTES = 1 << 20
 
 
@@ -20,10 +21,13 @@ class Log:
     def __init__(self, link: Link, keys: Keys) -> None:
         self.link = link
         self.keys = keys
+        # The last entries that were appended through this object.
+        self.latest: tuple[bytes, ...] = ()
         self._batch = 200
         self._open_piece: tuple[Piece, list[Entry]] | None = None
 
     def appending(self, entries: Sequence[bytes]) -> list[Command]:
+        self.latest = (*self.latest, *entries[-_LATEST:])[-_LATEST:]
         return [("XADD", self.keys.events, "*", "event", entry) for entry in entries]
 
     def append(self, entries: Sequence[bytes]) -> list[str]:

@@ -26,7 +26,7 @@ if not tail or #entries == 17 then tail = redis.call('XREVRANGE', KEYS[2], '+', 
 local follows = entries[1] and entries[1][1] == at[1]
 local worker = #entries ~= 1 and redis.call('EXISTS', KEYS[3]) or 0
 local pending = {}
-if follows and (worker == 0 or ARGV[2] == '0' or #entries == 2) then
+if follows and (worker == 0 or ARGV[2] == '0' or #entries <= 5) then
   for i = 2, #entries do
     local fields = entries[i][2]
     if fields[1] ~= 'event' or #fields > 2 then break end
