@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [--scale 0.1] [--tcp] [--data FOLDER] [latency] [rebuild] [growth] [agents] [real]
 
-At full scale it takes about a quarter of an hour and 3 GB. FOLDER holds errors.jsonl, for the part `real`.
+At full scale it takes about 20 minutes and 3 GB. FOLDER holds errors.jsonl, for the part `real`.
 """
 
 import argparse
@@ -185,26 +185,28 @@ def growth(bench: Bench) -> None:
         empty = bench.client.info("memory")["used_memory"]
         bench.fill("growth", workload.failures(events, events // 10, with_calls=True))
         stream = bench.client.info("memory")["used_memory"] - empty
-        per_event.append(bench.rebuild("growth") / events)
+        bench.settle()
+        started, rebuilding = time.perf_counter(), bench.rebuilding("growth")
+        peak = peak_megabytes(rebuilding)
+        assert rebuilding.returncode == 0, "the rebuild failed"
+        per_event.append((time.perf_counter() - started) / events)
         views = bench.client.info("memory")["used_memory"] - empty - stream
         print(
-            f"{events:10,} events: {per_event[-1] * 1e6:.0f} µs each ({per_event[-1] / per_event[0]:.2f}×); "
+            f"{events:10,}: {per_event[-1] * 1e6:.0f} µs each ({per_event[-1] / per_event[0]:.2f}×), peak {peak:.0f} MB; "
             f"Redis bytes per event: {stream / events:.0f} in the stream, {views / events:.0f} in the views"
         )
-    rebuilding = bench.rebuilding("growth")
-    print(f"peak memory of the rebuild: {peak_megabytes(rebuilding, lambda: rebuilding.poll() is not None):.0f} MB")
     bench.client.unlink(*(key for key in bench.client.scan_iter() if key.decode() != Keys("growth").events))
     with bench.worker("growth") as worker, Memory(bench.url, "growth") as memory:
         print(f"peak memory of the worker: {peak_megabytes(worker, lambda: memory.status().lag == 0):.0f} MB")
 
 
-def peak_megabytes(process: subprocess.Popen[bytes], is_done: Callable[[], bool]) -> float:
+def peak_megabytes(process: subprocess.Popen[bytes], is_done: Callable[[], bool] = lambda: False) -> float:
     """Sampled with ps, because a child's own high-water mark starts at the size of the process that forked it."""
     peak = 0
-    while not is_done():
+    while process.poll() is None and not is_done():
         resident = subprocess.run(["ps", "-o", "rss=", "-p", str(process.pid)], capture_output=True).stdout
         peak = max(peak, int(resident.strip() or 0))
-        time.sleep(0.1)
+        time.sleep(0.25)
     return peak / 1024
 
 

@@ -76,10 +76,11 @@ def test_competing_crashing_projectors_fold_to_what_a_replay_gives(seed, redis_u
         if random.random() < 0.1:
             with suppress(StoreUnavailable):
                 Projector(link, "test").catch_up()
-        committed = commit(*arguments)
-        if random.random() < 0.1:
-            raise StoreUnavailable("after the commit")
-        return committed
+        committed = commit(*arguments)()
+        return lost_reply if random.random() < 0.1 else lambda: committed
+
+    def lost_reply():
+        raise StoreUnavailable("after the commit")
 
     projectors = [Projector(link, "test", cache_bytes=random.choice([0, 1 << 20])) for _ in range(3)]
     sent = []
@@ -92,7 +93,7 @@ def test_competing_crashing_projectors_fold_to_what_a_replay_gives(seed, redis_u
             sent += new
             projectors[0].log.append(new)
             with suppress(StoreUnavailable):
-                random.choice(projectors).catch_up()
+                random.choice(projectors).catch_up(wait=random.random() < 0.5)
 
     verification = verify(projectors[0])
     assert (verification.differences, verification.events) == ([], len(sent))

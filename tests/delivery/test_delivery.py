@@ -1,6 +1,7 @@
 """Delivery on a real server."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -181,3 +182,16 @@ def test_secrets_reach_no_entry_spool_log_view_prompt_or_export(twiceshy_home, c
     spooled = [file.read_text() for file in Path(twiceshy_home).rglob("*.jsonl")]
     assert len(spooled) == 1
     assert secret.lower() not in repr([shown, views, spooled, capsys.readouterr()]).lower()
+
+
+def test_hints_that_do_not_wait_for_their_commit_count_right_through_forks_and_lost_scripts(redis_url, redis_client):
+    with Memory(deadline=60) as one, Memory(deadline=60) as other:
+        counts = [memory.record_failure("shell", "boom").count for memory in (one, one, other, other, one)]
+        redis_client.script_flush()
+        counts += [memory.record_failure("shell", "boom").count for memory in (one, one)]
+        if (child := os.fork()) == 0:
+            os._exit(one.record_failure("shell", "boom").count)
+        counts += [os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), one.record_failure("shell", "boom").count]
+    assert counts == list(range(1, 10))
+    with Memory(deadline=None) as operator:
+        assert (operator.status().lag, operator.verify().ok) == (0, True)

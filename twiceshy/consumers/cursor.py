@@ -1,6 +1,6 @@
 """One process's hold on one generation: fold the next entries, and commit them if nobody else has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -11,7 +11,6 @@ from twiceshy.projections.views import HEAD_KEY, Head, Views
 from twiceshy.schemas.errors import ViewsDamaged
 from twiceshy.schemas.storage import START, Entry
 from twiceshy.store.generations import POSITION_KEY, Generation
-from twiceshy.store.link import Meanwhile
 
 GROUPING_KEY = "grouping"
 _DECODE_HEAD = msgspec.json.Decoder(Head).decode
@@ -28,6 +27,7 @@ class Cursor:
         self.generation = generation
         self._cache_bytes = cache_bytes
         self._head = b""
+        self._sent: tuple[Head, bytes, Callable[[], int]] | None = None
         self.views = Views(generation)
         self.move_to(head)
         try:
@@ -60,25 +60,39 @@ class Cursor:
             self._head = head
 
     def step(
-        self,
-        entries: Sequence[Entry],
-        facts: Sequence[Fact | batch.Unreadable] | None = None,
-        meanwhile: Meanwhile = None,
+        self, entries: Sequence[Entry], facts: Sequence[Fact | batch.Unreadable] | None = None, *, wait: bool = True
     ) -> bool:
-        """Fold and commit entries that follow the checkpoint. False if someone else moved it first."""
+        """Fold and commit entries that follow the checkpoint. False if someone else moved it first.
+
+        Without `wait`, only cached documents may be relied on until `confirm` is called, as it must be.
+        """
         facts = facts or [batch.read(entry, self.grouping) for entry in entries]
         while facts:
-            before, committed = self.views.head, False
+            before = self.views.head
             try:
                 changes, folded = batch.fold(self.views, self.grouping, entries, facts)
-                committed = self.generation.commit(before.position, self.position, changes, meanwhile)
-            finally:
-                if not committed:
-                    self.views = Views(self.generation, before)
-            if not committed:
-                return False
-            self._head = changes.written[HEAD_KEY]
+                outcome = self.generation.commit(before.position, self.position, changes)
+            except BaseException:
+                self.views = Views(self.generation, before)
+                raise
+            self._sent = before, changes.written[HEAD_KEY], outcome
             entries, facts = entries[folded:], facts[folded:]
-        if self.views.weight > self._cache_bytes:
-            self.views.drop_cache()
+            if (wait or facts) and not self.confirm():
+                return False
         return True
+
+    def confirm(self) -> bool:
+        """Wait for the last commit's outcome. If it was refused, the views go back to where they stood."""
+        if self._sent is None:
+            return True
+        (before, head, outcome), self._sent, committed = self._sent, None, False
+        try:
+            committed = bool(outcome())
+        finally:
+            if not committed:
+                self.views = Views(self.generation, before)
+        if committed:
+            self._head = head
+            if self.views.weight > self._cache_bytes:
+                self.views.drop_cache()
+        return committed

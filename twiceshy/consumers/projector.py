@@ -12,7 +12,7 @@ from twiceshy.projections.facts import Fact, dated
 from twiceshy.projections.grouping import Grouping
 from twiceshy.projections.in_memory import InMemorySource
 from twiceshy.projections.views import Views, Wanted
-from twiceshy.schemas.errors import StoreRefused
+from twiceshy.schemas.errors import StoreError, StoreRefused
 from twiceshy.schemas.storage import START, Entry
 from twiceshy.schemas.times import order
 from twiceshy.store.generations import Generations, Look, version_of
@@ -38,6 +38,8 @@ class Projector:
         self._is_worker = is_worker
         self._cache_bytes = cache_bytes
         self._may_commit = True
+        # Until a commit is seen to work, each is waited for, so that a fault comes to light.
+        self._commits_work = False
         self._beaten_at, self._lost_position = -inf, ""
         self._expected: tuple[bytes, Fact, Grouping] | None = None
 
@@ -58,6 +60,7 @@ class Projector:
 
         It raises only if the append failed, and gives None if it is worth looking again.
         """
+        self.confirm()
         cursor = self.cursor
         unread = cursor.views.unread(wanted) if cursor and wanted else []
         era = cursor.views.head.era if cursor else 0
@@ -91,8 +94,13 @@ class Projector:
         wanted: Sequence[Wanted] = (),
         deadline: float | None = None,
         progress: Progress | None = None,
+        *,
+        wait: bool = True,
     ) -> bool:
-        """Says whether the views hold all that was appended before the call."""
+        """Says whether the views hold all that was appended before the call.
+
+        Folding gives the same documents whoever commits them, so a caller that scans no index need not `wait`.
+        """
         look = look or self.settle(wanted)
         target, started = look.tail, time.monotonic()
         last_position, moved_at, waited = None, started, False
@@ -118,7 +126,7 @@ class Projector:
             else:
                 waited = False
                 try:
-                    if self._advance(look, deadline, progress) and self.cursor and self.cursor.position == target:
+                    if self._advance(look, deadline, progress, wait) and self.views.head.position == target:
                         return True
                 except StoreRefused:
                     self._may_commit = False
@@ -132,6 +140,14 @@ class Projector:
             return self.cursor is not None and self.cursor.position == after and self._step(self.cursor, entries)
         except batch.Regrouped:
             return False
+
+    def confirm(self) -> None:
+        """Take the outcome of a commit that was not waited for. If it failed, its entries are still in the log."""
+        try:
+            if self.cursor and not self.cursor.confirm():
+                self._note_refusal(self.cursor)
+        except StoreError:
+            self._commits_work = False
 
     def is_contended(self, now: float) -> bool:
         """Whether another process has lately committed first."""
@@ -151,7 +167,7 @@ class Projector:
             return _WORKER_PATIENCE
         return _PEER_PATIENCE * (ahead or len(look.pending)) if self.is_contended(now) else 0
 
-    def _advance(self, look: Look, deadline: float | None, progress: Progress | None) -> bool:
+    def _advance(self, look: Look, deadline: float | None, progress: Progress | None, wait: bool) -> bool:
         cursor = self.cursor
         if cursor is None and (look.live is None or version_of(look.live) == batch.VERSION):
             self.generations.begin("live", look.live, batch.VERSION, seed(_NO_GROUPING))
@@ -159,21 +175,27 @@ class Projector:
         if cursor is not None:
             try:
                 reaches_tail = look.pending and look.pending[-1][0] == look.tail
-                return self._step(cursor, look.pending if reaches_tail else self.log.read(cursor.position))
+                entries = look.pending if reaches_tail else self.log.read(cursor.position)
+                return self._step(cursor, entries, wait or not self._commits_work)
             except batch.Regrouped:
                 pass
         Rebuild(self.log, self.generations, deadline, progress).replace(look.live, cursor)
         self.cursor = None
         return False
 
-    def _step(self, cursor: Cursor, entries: Sequence[Entry]) -> bool:
-        if cursor.step(entries, [self._read(entry, cursor.grouping) for entry in entries]):
-            return True
+    def _step(self, cursor: Cursor, entries: Sequence[Entry], wait: bool = True) -> bool:
+        self._commits_work = False
+        if cursor.step(entries, [self._read(entry, cursor.grouping) for entry in entries], wait=wait):
+            self._commits_work = True
+        else:
+            self._note_refusal(cursor)
+        return self._commits_work
+
+    def _note_refusal(self, cursor: Cursor) -> None:
         if self._lost_position == cursor.position:
             # Refused twice at one checkpoint is no race. Opening the views again checks them for damage.
             self.cursor = None
-        self._beaten_at, self._lost_position = time.monotonic(), cursor.position
-        return False
+        self._beaten_at, self._lost_position, self._commits_work = time.monotonic(), cursor.position, False
 
     def _read(self, entry: Entry, grouping: Grouping) -> Fact | batch.Unreadable:
         expected = self._expected

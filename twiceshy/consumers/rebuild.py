@@ -1,8 +1,7 @@
 """Filling a new generation beside the live one, and switching to it. Any process can carry on another's rebuild."""
 
 import time
-from functools import partial
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise
 
 from twiceshy.consumers.anchoring import append_anchors
 from twiceshy.consumers.cursor import Cursor, seed
@@ -63,9 +62,11 @@ class Rebuild:
     def _fill(self, cursor: Cursor) -> bool:
         facts: list[Fact | batch.Unreadable] = []
         for entries, following in pairwise(chain(batches(self._log, cursor.position, self._log.tail()), [[]])):
-            ready, facts = facts, []
-            fingerprint_following = partial(facts.extend, map(batch.read, following, repeat(cursor.grouping)))
-            if not cursor.step(entries, ready, fingerprint_following) or self._is_late():
+            if not cursor.step(entries, facts, wait=False):
+                return False
+            # The next batch is fingerprinted while the server is busy with this one's commit.
+            facts = [batch.read(entry, cursor.grouping) for entry in following]
+            if not cursor.confirm() or self._is_late():
                 return False
             if self._progress:
                 self._progress(cursor.views.head.folded)

@@ -106,7 +106,8 @@ class AgentCalls:
             return found
 
         projector.expect(raw, fact, grouping)
-        found, stale = self.engine.serve(answer, batch.wanted([fact]) + hint.wanted(seen, event.session), prepared)
+        wanted = batch.wanted([fact]) + hint.wanted(seen, event.session)
+        found, stale = self.engine.serve(answer, wanted, prepared, scans=False)
         return replace(found or hint.Hint(seen.signature), stale=True) if stale or found is None else found
 
     def record_exhausted(
@@ -199,7 +200,7 @@ class AgentCalls:
                 self._show(views, call.session, "warning", fixes, [found.pattern] if found.pattern else [])
             return found
 
-        warning, stale = self.engine.serve(answer, guard.wanted(call.tool, call.args, call.session))
+        warning, stale = self.engine.serve(answer, guard.wanted(call.tool, call.args, call.session), scans=False)
         return replace(warning, stale=True) if warning and stale else warning
 
     def context(

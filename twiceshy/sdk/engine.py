@@ -70,9 +70,17 @@ class Engine:
         self._past = Past(self.log)
 
     def serve(
-        self, query: Callable[[Views], T], wanted: Sequence[Wanted] = (), appending: Prepared | None = None
+        self,
+        query: Callable[[Views], T],
+        wanted: Sequence[Wanted] = (),
+        appending: Prepared | None = None,
+        *,
+        scans: bool = True,
     ) -> tuple[T | None, bool]:
-        """Append, catch up and answer, all by the deadline. Gives the answer, if any, and whether it is stale."""
+        """Append, catch up and answer, all by the deadline. Gives the answer, if any, and whether it is stale.
+
+        A query that `scans` no index is answered without waiting for the commit.
+        """
         deadline = self._deadline()
         unsent = [appending] if appending else []
         if not self.lock.acquire(timeout=self.deadline or -1):
@@ -82,7 +90,7 @@ class Engine:
             sent_all = self._flush(deadline)
             look = self.projector.look(wanted, [raw for _, raw in unsent])
             unsent = []
-            fresh = self.projector.catch_up(look, wanted, deadline) and sent_all
+            fresh = self.projector.catch_up(look, wanted, deadline, wait=scans or deadline is None) and sent_all
             if not fresh:
                 self._warn_stale()
             return query(self.projector.views), not fresh
@@ -170,6 +178,8 @@ class Engine:
 
     def close(self) -> None:
         self._wait_behind()
+        with self.lock:
+            self.projector.confirm()
         self.link.close()
 
     def _deadline(self) -> float | None:

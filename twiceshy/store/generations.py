@@ -1,7 +1,7 @@
 """Generations of views in Redis. Each is one hash of documents and one sorted set of index entries."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from twiceshy.schemas.storage import Changes, Entry, Found, Scan
 from twiceshy.schemas.times import order
 from twiceshy.store import scripts
 from twiceshy.store.keys import Keys
-from twiceshy.store.link import Argument, Command, Link, Meanwhile
+from twiceshy.store.link import Argument, Command, Link
 
 POSITION_KEY = "position"
 _CHUNK = 5000
@@ -49,15 +49,15 @@ class Generation:
             for scan, total, joined in zip(scans, reply[::2], reply[1::2], strict=True)
         ]
 
-    def commit(self, expected: str, position: str, changes: Changes, meanwhile: Meanwhile = None) -> bool:
-        """Write the changes and the checkpoint together, unless someone else moved the checkpoint first."""
+    def commit(self, expected: str, position: str, changes: Changes) -> Callable[[], int]:
+        """Send the changes with the checkpoint. The result waits, and gives 0 if the checkpoint had moved."""
         written = (POSITION_KEY, position, *chain.from_iterable(changes.written.items()))
         indexed: list[Argument] = [b"0"] * (2 * len(changes.indexed))
         indexed[1::2] = changes.indexed
         notices = [part for at, raw in changes.notices for part in ("{:020}{:020}".format(*order(at)), raw)]
         lists = (written, changes.deleted, changes.unindexed, indexed, notices)
         arguments = (self.name, expected, *map(len, lists), *chain.from_iterable(lists))
-        return bool(self._link.run(scripts.COMMIT, self._commit_keys, arguments, meanwhile))  # type: ignore[arg-type]
+        return self._link.start(scripts.COMMIT, self._commit_keys, arguments)  # type: ignore[arg-type]
 
     def snapshot(self, keys: Sequence[str], entries: Sequence[str]) -> tuple[str | None, list[bytes | None], list[int]]:
         """The checkpoint, these documents, and whether each of these index entries exists, all at one moment."""

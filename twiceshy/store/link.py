@@ -1,6 +1,7 @@
 """The connection to the store. It never retries, since a retry repeats a write, and it raises twiceshy's errors."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -27,8 +28,7 @@ from twiceshy.store.addresses import Address
 from twiceshy.store.cluster import Cluster
 from twiceshy.store.pipelining import Argument as Argument
 from twiceshy.store.pipelining import Command as Command
-from twiceshy.store.pipelining import Meanwhile as Meanwhile
-from twiceshy.store.pipelining import Spares, converse
+from twiceshy.store.pipelining import Spares, collect, converse, post
 from twiceshy.store.sentinel import Primary
 from twiceshy.store.silence import Silence
 
@@ -110,10 +110,8 @@ class Link:
                     answers[name] = self.explain(error)
         return answers
 
-    def run(
-        self, script: Script, keys: Sequence[str], arguments: Sequence[Argument], meanwhile: Meanwhile = None
-    ) -> Any:
-        return self.run_after((), script, keys, arguments, meanwhile)[0]
+    def run(self, script: Script, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+        return self.run_after((), script, keys, arguments)[0]
 
     def run_after(
         self,
@@ -121,7 +119,6 @@ class Link:
         script: Script,
         keys: Sequence[str],
         arguments: Sequence[Argument],
-        meanwhile: Meanwhile = None,
     ) -> list[Any]:
         """The replies to some commands and then a script, for one round trip.
 
@@ -129,7 +126,7 @@ class Link:
         """
         suffix = self._read_only_suffix if script.read_only else ""
         call = ("EVALSHA" + suffix, script.sha, len(keys), *keys, *arguments)
-        *replies, last = self._exchange([*commands, call], keys[0], meanwhile)
+        *replies, last = self._exchange([*commands, call], keys[0])
         if isinstance(last, NoScriptError):
             last = self._exchange([("EVAL" + suffix, script.source, *call[2:])], keys[0])[0]
         if isinstance(last, Exception):
@@ -137,6 +134,32 @@ class Link:
             if not commands:
                 raise last
         return [*self._checked(replies), last]
+
+    def start(self, script: Script, keys: Sequence[str], arguments: Sequence[Argument]) -> Callable[[], Any]:
+        """Send a script that is safe to run twice, and do not wait. Call the result, once, for the reply."""
+        if self._cluster or self.address.kind == "memory":
+            reply = self.run(script, keys, arguments)
+            return lambda: reply
+        try:
+            pool = self._pool()
+            connection = self._connection(pool)
+            post(pool, connection, [("EVALSHA", script.sha, len(keys), *keys, *arguments)])
+        except _REDIS_ERRORS as error:
+            raise self.explain(error) from error
+
+        def wait() -> Any:
+            if connection.pid != os.getpid():
+                # After a fork, the reply is the parent's to read.
+                return self.run(script, keys, arguments)
+            try:
+                replies = collect(pool, connection, 1)
+            except _REDIS_ERRORS as error:
+                raise self._failed(pool, error) from error
+            if isinstance(replies[0], NoScriptError):
+                return self.run(script, keys, arguments)
+            return self._checked(replies)[0]
+
+        return wait
 
     def run_on_each(self, script: Script, calls: Sequence[tuple[str, Sequence[Argument]]]) -> list[Any]:
         """A short script on one key at a time, in any namespaces, for one round trip a server. Errors are returned."""
@@ -193,21 +216,28 @@ class Link:
                 raise self.explain(reply) from reply
         return replies
 
-    def _exchange(self, commands: Sequence[Command], key: str, meanwhile: Meanwhile = None) -> list[Any]:
+    def _exchange(self, commands: Sequence[Command], key: str) -> list[Any]:
         """One reply for each command. An error reply is returned; a failure to talk at all is raised."""
         try:
             if self._cluster:
                 return self._cluster.exchange(commands, [key] * len(commands))
             if (silence := self._silence) and silence.outlasts(_GRACE * self.timeout):
                 raise redis.TimeoutError
-            pool = self._primary.client().connection_pool if self._primary else self._spares
+            pool = self._pool()
             try:
-                return converse(pool, self._connection(pool), commands, meanwhile)
-            except redis.TimeoutError:
-                self._silence = Silence(pool, lambda: self._silence is not None)
-                raise
+                return converse(pool, self._connection(pool), commands)
+            except _REDIS_ERRORS as error:
+                raise self._failed(pool, error) from error
         except _REDIS_ERRORS as error:
             raise self.explain(error) from error
+
+    def _pool(self) -> Any:
+        return self._primary.client().connection_pool if self._primary else self._spares
+
+    def _failed(self, pool: Any, error: Exception) -> StoreError:
+        if isinstance(error, redis.TimeoutError):
+            self._silence = Silence(pool, lambda: self._silence is not None)
+        return self.explain(error)
 
     def _connection(self, pool: Any) -> Any:
         try:

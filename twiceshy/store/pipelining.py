@@ -1,7 +1,7 @@
 """Several commands for one round trip. redis-py's own pipeline costs more than a round trip on a Unix socket."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import hiredis
@@ -9,8 +9,6 @@ import redis
 
 Argument: TypeAlias = str | bytes | int
 Command: TypeAlias = Sequence[Argument]
-# Work to do while the server is busy. It may be called more than once, or not at all.
-Meanwhile: TypeAlias = Callable[[], object] | None
 
 
 class Spares:
@@ -36,14 +34,25 @@ class Spares:
         return connection
 
 
-def converse(pool: Any, connection: Any, commands: Sequence[Command], meanwhile: Meanwhile = None) -> list[Any]:
+def converse(pool: Any, connection: Any, commands: Sequence[Command]) -> list[Any]:
     """One reply for each command, after which the connection goes back to its pool. Error replies are returned."""
+    post(pool, connection, commands)
+    return collect(pool, connection, len(commands))
+
+
+def post(pool: Any, connection: Any, commands: Sequence[Command]) -> None:
     try:
         packed = [hiredis.pack_command(tuple(command)) for command in commands]  # type: ignore[arg-type]
         connection.send_packed_command((b"".join(packed),), False)
-        if meanwhile:
-            meanwhile()
-        return [_reply(connection) for _ in commands]
+    except BaseException:
+        connection.disconnect()
+        pool.release(connection)
+        raise
+
+
+def collect(pool: Any, connection: Any, replies: int) -> list[Any]:
+    try:
+        return [_reply(connection) for _ in range(replies)]
     except BaseException:
         connection.disconnect()
         raise
