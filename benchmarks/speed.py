@@ -192,8 +192,9 @@ def growth(bench: Bench) -> None:
         per_event.append((time.perf_counter() - started) / events)
         views = bench.client.info("memory")["used_memory"] - empty - stream
         print(
-            f"{events:10,}: {per_event[-1] * 1e6:.0f} µs each ({per_event[-1] / per_event[0]:.2f}×), peak {peak:.0f} MB; "
-            f"Redis bytes per event: {stream / events:.0f} in the stream, {views / events:.0f} in the views"
+            f"{events:10,}: {per_event[-1] * 1e6:.0f} µs each ({per_event[-1] / per_event[0]:.2f}×), "
+            f"peak {peak:.0f} MB; Redis bytes per event: {stream / events:.0f} in the stream, "
+            f"{views / events:.0f} in the views"
         )
     bench.client.unlink(*(key for key in bench.client.scan_iter() if key.decode() != Keys("growth").events))
     with bench.worker("growth") as worker, Memory(bench.url, "growth") as memory:

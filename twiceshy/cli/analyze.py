@@ -12,7 +12,8 @@ from twiceshy.cli.common import AsJson, At, Limit, note, open_memory, print_json
 from twiceshy.cli.importing import DayFirst, Paths, read_files, store
 from twiceshy.queries.report import Report, report
 from twiceshy.schemas.text import one_line
-from twiceshy.sdk.memory import Memory, moment
+from twiceshy.sdk.engine import moment
+from twiceshy.sdk.memory import Memory
 from twiceshy.store.local_server import throwaway_store
 
 app = typer.Typer()

@@ -10,7 +10,7 @@ from twiceshy.cli.common import AsJson, At, KnownAt, Session, open_memory, print
 from twiceshy.queries import advice
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.text import one_line
-from twiceshy.sdk.memory import moment
+from twiceshy.sdk.engine import moment
 
 app = typer.Typer()
 

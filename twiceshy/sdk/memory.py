@@ -26,8 +26,7 @@ from twiceshy.schemas.errors import InvalidInput, NotFound
 from twiceshy.schemas.policy import Policy
 from twiceshy.schemas.sanitizing import safe_name, to_entry
 from twiceshy.sdk.agent_calls import AgentCalls
-from twiceshy.sdk.engine import Time, prepare
-from twiceshy.sdk.engine import moment as moment
+from twiceshy.sdk.engine import Time, moment, prepare
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ class Keys:
         self.events = self.prefix + "events"
         self.notices = self.prefix + "notices"
         self.lease = self.prefix + "lease"
-        # A hash: `live` and `next` name generations, `notified` is the position of the last notice sent.
+        # A hash: `live` and `next` name generations, `notified` is where a restore left the notices.
         self.views = self.prefix + "views"
 
     def docs(self, generation: str) -> str:
@@ -19,7 +19,3 @@ class Keys:
 
     def index(self, generation: str) -> str:
         return f"{self.views}:{generation}:index"
-
-
-def namespace_of(stream: str) -> str:
-    return stream.removeprefix("twiceshy:{").removesuffix("}:events")
