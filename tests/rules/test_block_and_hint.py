@@ -132,3 +132,10 @@ def test_the_holdout_keeps_a_fix_from_a_fixed_share_of_sessions():
     told = [bool(hint(views, signature(), f"s{number}").fix) for number in range(400)]
     assert told == ["nmap" in block(views, session=f"s{number}").text for number in range(400)]
     assert 70 < told.count(False) < 130
+
+
+def test_a_relative_is_found_among_many_fixed_mistakes_that_share_its_common_words():
+    errors = [f"ModuleNotFoundError: No module named '{name}'" for name in ("yaml", *(c + "lib" for c in "bcdfghjk"))]
+    history = [event for error in errors for event in (failure(error), resolve(f"fix {error}", signature(error)))]
+    close = "ImportError: No module named yaml"
+    assert hint(given(*history, failure(close)), signature(close), None).similar.error == errors[0]

@@ -1,6 +1,7 @@
 """Stated fixes: resolving a mistake, and refuting the fix again."""
 
 import hashlib
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -17,7 +18,7 @@ from twiceshy.schemas.text import args_text
 
 _MAX_EARLIER_FIXES = 5
 _MAX_SHARING = 20
-_MAX_RELATIVES = 6
+MAX_RELATIVES = 6
 
 # The mistakes that a text was given for, so that refuting the bare text finds them.
 FIXED_BY_TEXT = Table("fixed-by", tuple[str, ...], resets=True)
@@ -25,8 +26,10 @@ FIXED_BY_TEXT = Table("fixed-by", tuple[str, ...], resets=True)
 RELATIVES = Table("relatives", tuple[str, ...], resets=True)
 
 
-def relative_keys(tool: str, error: str) -> list[str]:
-    return [f"{tool}{SEP}{word}" for word in sorted(terms(error, 20), key=len)[-4:]]
+# A hint asks twice: to fetch them with its event, and to read them.
+@lru_cache(maxsize=1)
+def relative_keys(tool: str, error: str) -> tuple[str, ...]:
+    return tuple(f"{tool}{SEP}{word}" for word in sorted(terms(error, 20), key=len)[-4:])
 
 
 def resolve(views: Views, fact: Fact, signature: str, event: Resolve) -> None:
@@ -46,7 +49,7 @@ def resolve(views: Views, fact: Fact, signature: str, event: Resolve) -> None:
     views.put(MISTAKES, signature, mistake)
     _remember(views, FIXED_BY_TEXT, _text_key(event.fix), signature, _MAX_SHARING)
     for key in relative_keys(mistake.tool, mistake.error):
-        _remember(views, RELATIVES, key, signature, _MAX_RELATIVES)
+        _remember(views, RELATIVES, key, signature, MAX_RELATIVES)
     for name in (signature, *mistake.patterns):
         patterns.offer(views, fact, name, event.fix)
 

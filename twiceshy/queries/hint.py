@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from twiceshy.fingerprint.similar import CLOSE, similarity
-from twiceshy.projections.fixes import RELATIVES, relative_keys
+from twiceshy.projections.fixes import MAX_RELATIVES, RELATIVES, relative_keys
 from twiceshy.projections.grouping import Sighting
 from twiceshy.projections.mistakes import ENCOUNTERS, MISTAKES, Mistake, encounter_key
 from twiceshy.projections.patterns import PATTERNS
@@ -100,10 +100,13 @@ def _escalation(times: int, budget: int) -> str:
 
 
 def _similar(views: Views, signature: str, mistake: Mistake, session: str | None) -> SimilarFix | None:
-    relatives = views.get_many(RELATIVES, relative_keys(mistake.tool, mistake.error))
-    if not relatives:
+    keys = relative_keys(mistake.tool, mistake.error)
+    by_word = views.get_many(RELATIVES, keys).values()
+    # A word that many fixed mistakes have, such as "command", counts only if no word of this error is new to them.
+    found = {name for names in by_word if len(names) < MAX_RELATIVES or len(by_word) == len(keys) for name in names}
+    if not found:
         return None
-    names = sorted({name for names in relatives.values() for name in names} - {signature})
+    names = sorted(found - {signature})
     offers = [
         (similarity(mistake.error, other.error), SimilarFix(name, other.error, other.fix.text))
         for name, other in views.get_many(MISTAKES, names).items()
