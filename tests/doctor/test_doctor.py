@@ -163,6 +163,17 @@ def test_lost_history(redis_url, redis_client, damage):
     assert faults()["history"] == "problem"
 
 
+def test_a_stream_begun_again_at_the_id_where_the_views_stand(cli, redis_client):
+    record()
+    checkpoint = redis_client.xrange(KEYS.events)[-1][0]
+    redis_client.delete(KEYS.events)
+    redis_client.xadd(KEYS.events, SUCCESS, id=checkpoint)
+    assert faults() == {"history": "problem"}
+    assert "twiceshy replay --rebuild" in finding_of("history").message
+    cli("replay", "--rebuild")
+    assert faults() == {}
+
+
 def test_an_accepted_loss_is_no_fault(cli, redis_client):
     record()
     redis_client.xtrim(KEYS.events, 1, approximate=False)

@@ -33,6 +33,13 @@ def _history(log: Log, standing: Standing, command: str) -> Finding:
         log.require_complete()
         # A stream that was evicted whole has no count left to betray it. Only the views' checkpoint does.
         log.read(standing.position)
+        # Begun again within a millisecond, or with ids of a producer's own, it can hold the checkpoint's id.
+        folded, added = standing.applied + standing.duplicates + standing.dead_letters, log.counts()[0]
+        if folded > added:
+            raise HistoryIncomplete(
+                f"The views have folded {folded:,} entries, but the stream has only ever held {added:,}. "
+                "Run `twiceshy restore` with a backup, or `twiceshy replay --rebuild` to go on without them."
+            )
     except HistoryIncomplete as error:
         return Finding(
             "problem",
