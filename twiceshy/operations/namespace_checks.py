@@ -34,10 +34,10 @@ def _history(log: Log, standing: Standing, command: str) -> Finding:
         # A stream that was evicted whole has no count left to betray it. Only the views' checkpoint does.
         log.read(standing.position)
         # Begun again within a millisecond, or with ids of a producer's own, it can hold the checkpoint's id.
-        folded, added = standing.applied + standing.duplicates + standing.dead_letters, log.counts()[0]
-        if folded > added:
+        folded, catalog = standing.events - standing.lag, log.catalog()
+        if folded > catalog.added:
             raise HistoryIncomplete(
-                f"The views have folded {folded:,} entries, but the stream has only ever held {added:,}. "
+                f"The views have folded {folded:,} entries, but the stream has only ever held {catalog.added:,}. "
                 "Run `twiceshy restore` with a backup, or `twiceshy replay --rebuild` to go on without them."
             )
     except HistoryIncomplete as error:
@@ -48,8 +48,7 @@ def _history(log: Log, standing: Standing, command: str) -> Finding:
             "Unless only a folder is out of reach, find what trimmed or deleted it. "
             f"To free memory without losing history, use `{command} archive`.",
         )
-    archived = log.catalog().archived
-    where = f"there, {archived:,} of them archived" if archived else "in the stream"
+    where = f"there, {catalog.archived:,} of them archived" if catalog.archived else "in the stream"
     return Finding("ok", "history", f"All {standing.events:,} event(s) are {where}.")
 
 
