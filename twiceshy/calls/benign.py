@@ -9,6 +9,7 @@ from twiceshy.fingerprint.cleaning import clean
 from twiceshy.fingerprint.echo import may_echo, strip_echo
 from twiceshy.fingerprint.lines import Kind, kind_of
 from twiceshy.fingerprint.signature import error_text
+from twiceshy.regexes import regex
 from twiceshy.schemas.clipping import clip
 
 # For these, exit code 1 is an answer: nothing matched, the files differ, the condition is false.
@@ -18,7 +19,7 @@ _SILENT_ANSWERS = frozenset(
 _PRINTED_ANSWERS = frozenset({"diff", "cmp", "colordiff", "git diff", "git diff-index", "git diff-files"})
 _ANSWERS = _SILENT_ANSWERS | _PRINTED_ANSWERS
 
-_DECLINED = re.compile(
+_DECLINED = regex(
     r"""\W{0,3}(?:Error:\ )?(?:
       (?:the\ )?user\ (?:doesn.t|does\ not|did\ not)\ (?:want\ to|approve|allow)
     | (?:the\ )?user\ (?:has\ )?(?:rejected|denied|declined|cancell?ed|aborted|interrupted)\b(?!\ access)
@@ -32,11 +33,11 @@ _DECLINED = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_INTERRUPTED = re.compile(r"(?:\^C)?(?:KeyboardInterrupt:?|Command aborted|Interrupted|Interrupt)?\.?|.*\^C")
-_PYTEST_INTERRUPTED = re.compile(r"^!+ KeyboardInterrupt !+$", re.MULTILINE)
+_INTERRUPTED = regex(r"(?:\^C)?(?:KeyboardInterrupt:?|Command aborted|Interrupted|Interrupt)?\.?|.*\^C")
+_PYTEST_INTERRUPTED = regex(r"^!+ KeyboardInterrupt !+$", re.MULTILINE)
 _SIGINT = 130
-_DIFFERENCE = re.compile(r"[-+<>@ \\!*]|\d|diff |index |Only in |Common sub|(?:Binary f|F)iles |.* differ: |cmp: EOF")
-_EMPTY_JSON = re.compile(r'(?:[\s\[\]{},]|"\w+":|""|"text"|null)*+')
+_DIFFERENCE = regex(r"[-+<>@ \\!*]|\d|diff |index |Only in |Common sub|(?:Binary f|F)iles |.* differ: |cmp: EOF")
+_EMPTY_JSON = regex(r'(?:[\s\[\]{},]|"\w+":|""|"text"|null)*+')
 
 
 def is_mistake(tool: str, error: str | BaseException, args: object = None, exit_code: int | None = None) -> bool:

@@ -8,27 +8,28 @@ from twiceshy.calls.effects import Effect
 from twiceshy.calls.shell import Command
 from twiceshy.fingerprint.cleaning import clean
 from twiceshy.fingerprint.lines import Kind, kind_of
+from twiceshy.regexes import regex
 
 _MAX_LINE_CHARS = 400
 
-_FROM_THE_SHELL = re.compile(r"(?:\S*/)?(?:(?:ba|z|da)?sh|\(eval\))(?::(?: line)? ?\d+|:(\w+):\d+)?: (?:-c: )?(.+)")
-_SIGNED = re.compile(r"(?:\S*/)?([\w.+-]+)(?:\[\d+\])?: ")
-_MAKE_GAVE_UP = re.compile(r"g?make(?:\[\d+\])?: \*\*\* ")
-_STATUS = re.compile(r"\$\?|\$\{\?\}|\$\{(?:PIPESTATUS|pipestatus)\[\d\]\}")
-_RED_TESTS = re.compile(
+_FROM_THE_SHELL = regex(r"(?:\S*/)?(?:(?:ba|z|da)?sh|\(eval\))(?::(?: line)? ?\d+|:(\w+):\d+)?: (?:-c: )?(.+)")
+_SIGNED = regex(r"(?:\S*/)?([\w.+-]+)(?:\[\d+\])?: ")
+_MAKE_GAVE_UP = regex(r"g?make(?:\[\d+\])?: \*\*\* ")
+_STATUS = regex(r"\$\?|\$\{\?\}|\$\{(?:PIPESTATUS|pipestatus)\[\d\]\}")
+_RED_TESTS = regex(
     r"^[ \t]*+(?:--- FAIL|FAIL\b|FAILED\b|\(fail\) |not ok \d)"
     r"|\b[1-9]\d* (?:failed|failing|fail)\b|^=* ?[1-9]\d* errors? in \d",
     re.MULTILINE,
 )
 # Only what no program prints about something that went well.
-_PLAIN_FAILURE = re.compile(
+_PLAIN_FAILURE = regex(
     r"^(?:Traceback \(most recent call last\)|(?:[\w.-]+: )?(?:error|fatal|panic)(?:\[\w+\])?: "
     r"|(?:Error|ERROR|FATAL):? \S"
     r"|[\w.]*[a-z](?:Error|Exception): |code E[A-Z]+$|Missing script| ?ELIFECYCLE"
     r"|\S+[:(]\d+[:,]\d+\)?(?::| -) error\b|\S+\.go:\d+:\d+: )",
     re.MULTILINE,
 )
-_WORD = re.compile(r"[A-Za-z][\w:.-]+")
+_WORD = regex(r"[A-Za-z][\w:.-]+")
 
 
 class Blame(NamedTuple):

@@ -11,6 +11,7 @@ from twiceshy.calls.effects import Effect, Kind, Need
 from twiceshy.calls.shell import Command
 from twiceshy.fingerprint.cleaning import clean
 from twiceshy.fingerprint.masks import mask
+from twiceshy.regexes import regex
 from twiceshy.schemas.text import one_line
 
 _NAME = r"""[`'"‘]?([^\s`'"‘’:;,|]+)[`'"’]?"""
@@ -48,32 +49,32 @@ _WORDINGS: dict[Kind, tuple[str, ...]] = {
     ),
 }
 _MISSING = [
-    (kind, re.compile(wording.replace("@", _NAME), re.IGNORECASE))
+    (kind, regex(wording.replace("@", _NAME), re.IGNORECASE))
     for kind, wordings in _WORDINGS.items()
     for wording in wordings
 ]
-_MAY_NAME_A_LACK = re.compile(r"not? |n't |unknown|unrecognized|invalid|illegal|unexpected|missing|bad ")
-_TRANSIENT = re.compile(
+_MAY_NAME_A_LACK = regex(r"not? |n't |unknown|unrecognized|invalid|illegal|unexpected|missing|bad ")
+_TRANSIENT = regex(
     r"timed? ?out|deadline exceeded|temporar|try again|retry|rate.?limit|too many requests|overloaded|unavailable"
     r"|bad gateway|internal server error|connection (?:refused|reset|closed|aborted)|econn|eai_again|not connect"
     r"|failed to connect|network|not resolve host|deadlock|is locked|\block\b|\bbusy\b|already in use|socket hang up"
     r"|(?:http|status|code|error)\W{1,3}(?:408|429|5\d\d)\b|^(?:429|5\d\d)\b"
 )
 # What an agent that polls is told until the thing is done.
-_PENDING = re.compile(
+_PENDING = regex(
     r"(?<!non-)\bpending\b(?! order)|in.progress|\bqueued\b|still (?:running|processing|starting)"
     r"|not (?:yet )?(?:ready|finished|complete)"
 )
-_MALFORMED = re.compile(
+_MALFORMED = regex(
     r"error in your sql syntax|syntax error (?:at or )?near|\": syntax error|unexpected eof while looking"
     r"|missing \w+ required|required (?:parameter|argument|field|property)|unexpected keyword|^usage:|missing operand"
 )
-_ASKS_FOR_A_LOOK = re.compile(r"\b(?:read|view|fetch|get|list)\b.{0,60}\b(?:first|before|again)\b")
-_ADVISES = re.compile(
+_ASKS_FOR_A_LOOK = regex(r"\b(?:read|view|fetch|get|list)\b.{0,60}\b(?:first|before|again)\b")
+_ADVISES = regex(
     r"(?i)(?:^|[,:(] ?|\b(?:please|must|to|or) )(?:use|run|try|set|read|call|pass|provide|install|add)\b"
     r"|did you mean"
 )
-_SENTENCE_END = re.compile(r"(?<=\.) +(?=[A-Z])")
+_SENTENCE_END = regex(r"(?<=\.) +(?=[A-Z])")
 _MAX_ADVISING, _MAX_ADVICE = 2000, 160
 
 

@@ -1,11 +1,12 @@
 """What a call can do to the world, and the kinds of thing it can rely on."""
 
-import re
 from enum import IntEnum
 from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
+
+from twiceshy.regexes import regex
 
 Kind = Literal["command", "module", "table", "file", "column", "option", "call"]
 
@@ -59,8 +60,8 @@ _VERBS = (
     ),
 )
 # An agent's notes to itself change nothing that a call could meet.
-_BOOKKEEPING = re.compile(r"(?i)todo|^task(?:create|update|list|get)$|plan(?:mode)?$|^askuser")
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_BOOKKEEPING = regex(r"(?i)todo|^task(?:create|update|list|get)$|plan(?:mode)?$|^askuser")
+_NAME_PART = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def name_parts(name: str) -> list[str]:

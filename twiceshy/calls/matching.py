@@ -10,13 +10,14 @@ from twiceshy.calls import programs, shell, sql
 from twiceshy.calls.call import ParsedCall
 from twiceshy.calls.effects import Effect, words
 from twiceshy.fingerprint.tools import EDIT, READ, SHELL, family
+from twiceshy.regexes import regex
 
 _ONLY_PRINT = words("echo printf grep egrep rg ag man which type help")
 _SQL_CLIENTS = words("psql mysql mariadb sqlite3 duckdb sqlcmd clickhouse-client bq")
 _MESSAGE_OPTIONS = words("-m -am --message --title --body")
 _SAME_OPTION = {"--force": "-f", "--recursive": "-r", "-R": "-r"}
-_CLUSTER = re.compile(r"-[A-Za-z]{2,4}")
-_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)")
+_CLUSTER = regex(r"-[A-Za-z]{2,4}")
+_SUBSTITUTION = regex(r"\$\(([^()]*)\)")
 
 
 def can_match(match: str) -> bool:

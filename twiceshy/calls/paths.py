@@ -1,15 +1,16 @@
 """Paths as the whole team would write them: relative to the project, with forward slashes."""
 
 import posixpath
-import re
+
+from twiceshy.regexes import regex
 
 MAX_CHARS = 200
 
 # Windows' D:\x is /d/x in Git Bash and /mnt/d/x in WSL.
-_DRIVE = re.compile(r"^([A-Za-z]):(?=/)")
+_DRIVE = regex(r"^([A-Za-z]):(?=/)")
 _HOME = r"(?:(?:[A-Za-z]:|/mnt/[a-z]|/[a-z])?[/\\]+(?:Users|home)[/\\]+[^\s/\\'\"`]+|/root\b)"
-_PERSONAL = re.compile(rf"(?<![\w.])(?:{_HOME}|~(?=/)|(?:/private)?/(?:tmp|var/folders)\b)")
-_HOMES = re.compile(_HOME)
+_PERSONAL = regex(rf"(?<![\w.])(?:{_HOME}|~(?=/)|(?:/private)?/(?:tmp|var/folders)\b)")
+_HOMES = regex(_HOME)
 
 
 def relative(path: str, folder: str | None) -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from twiceshy.calls import paths
 from twiceshy.calls.effects import Effect, Need, effect_of_name, words
 from twiceshy.calls.shell import Command
+from twiceshy.regexes import regex
 
 _FILE_READERS = words("cat ls head tail nl wc stat file less tree du")
 # These print what is in a file or on a server, so an error in their output is not theirs.
@@ -28,13 +29,13 @@ _SETUP_ACTIONS = words(
 _PACKAGERS = words("npm pnpm yarn bun uv poetry cargo go apk apt apt-get composer bundle")
 _WRITING_ACTIONS = words("add apply checkout switch restore stash pull fetch merge rebase reset commit config")
 _WRITING_OPTIONS = ("-i", "--in-place", "-delete", "-exec")
-_INTERPRETER = re.compile(r"(?:python|pypy|node|bash|sh|zsh|ruby|perl|php|tsx|ts-node)[\d.]*(?:\.exe)?")
+_INTERPRETER = regex(r"(?:python|pypy|node|bash|sh|zsh|ruby|perl|php|tsx|ts-node)[\d.]*(?:\.exe)?")
 # After one of these words, the next still names what is run.
 _GROUPS = words("run exec x dlx npx bunx uvx pr issue repo compose mod tool pip stash db manage.py -m")
 _VALUED_OPTIONS = words("-C -c --filter -F --prefix --cwd -f -R")
-_SUBCOMMAND = re.compile(r"[a-z][a-z\d]*(?:[:_-][a-z\d]+)*")
-_CMDLET = re.compile(r"[A-Z][A-Za-z]+-[A-Z]\w+")
-_IMPORT = re.compile(r"(?:^|; ?)(?:import|from) ([A-Za-z_]\w*)", re.MULTILINE)
+_SUBCOMMAND = regex(r"[a-z][a-z\d]*(?:[:_-][a-z\d]+)*")
+_CMDLET = regex(r"[A-Z][A-Za-z]+-[A-Z]\w+")
+_IMPORT = regex(r"(?:^|; ?)(?:import|from) ([A-Za-z_]\w*)", re.MULTILINE)
 _ACTIVITIES = {
     "install": r"install",
     "format": r"(?:go|rust)?fmt|format|prettier|black",
@@ -44,7 +45,7 @@ _ACTIVITIES = {
     "build": r"build|compile",
     "check": r"check|verify|validate",
 }
-_ACTIVITY = {name: re.compile(rf"\b(?:{pattern})\b") for name, pattern in _ACTIVITIES.items()}
+_ACTIVITY = {name: regex(rf"\b(?:{pattern})\b") for name, pattern in _ACTIVITIES.items()}
 _QUESTIONS = words("--help -h --version -V --dry-run --collect-only help")
 
 

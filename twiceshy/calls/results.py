@@ -5,19 +5,18 @@ import re
 from twiceshy.calls import programs
 from twiceshy.calls.effects import Effect
 from twiceshy.calls.outcome import Outcome
+from twiceshy.regexes import regex
 
 _NOTHING = r"null|none|empty(?: set)?|(?:no|0) (?:\w+ )?(?:rows?|results?|match(?:es)?|files?|output)\b.{0,40}"
 _WRAPPING = r"""[\s\[\]{}()"'.]*+"""
-_EMPTY = re.compile(rf'{_WRAPPING}(?:{_NOTHING}|\w+":\s*\[\s*\])?{_WRAPPING}', re.IGNORECASE)
-_NO_ROWS = re.compile(r"^\(0 rows\)|^Empty set", re.MULTILINE)
-_NO_TESTS = re.compile(
+_EMPTY = regex(rf'{_WRAPPING}(?:{_NOTHING}|\w+":\s*\[\s*\])?{_WRAPPING}', re.IGNORECASE)
+_NO_ROWS = regex(r"^\(0 rows\)|^Empty set", re.MULTILINE)
+_NO_TESTS = regex(
     r"\bno tests? (?:ran|to run|(?:files )?(?:were )?(?:found|collected|executed))|\bcollected 0 items"
     r"|\b(?:ran|running) 0 tests|\b0 (?:passing|passed|tests)\b|\[no test files\]|\b\d+ (?:deselected|skipped) in\b",
     re.IGNORECASE,
 )
-_SOME_TESTS = re.compile(
-    r"\b[1-9]\d* (?:passed|passing|pass)\b|^ok\s+\S+\s+\S+$|^\s*--- PASS|\bRan [1-9]", re.MULTILINE
-)
+_SOME_TESTS = regex(r"\b[1-9]\d* (?:passed|passing|pass)\b|^ok\s+\S+\s+\S+$|^\s*--- PASS|\bRan [1-9]", re.MULTILINE)
 _MAX_EMPTY_CHARS = 200
 
 

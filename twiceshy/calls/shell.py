@@ -11,6 +11,7 @@ from tree_sitter import Language, Node, Parser
 
 from twiceshy.calls import paths
 from twiceshy.calls.effects import words
+from twiceshy.regexes import regex
 
 # The parser takes quadratic time on some malformed lines.
 MAX_CHARS = 4000
@@ -19,10 +20,10 @@ _MAX_HERE_DOCUMENTS = 16
 _MAX_WORDS = 40
 _MAX_WORD_CHARS = 400
 
-_PLAIN = re.compile(r"[\w ./:,@%+*-]+(?:=[\w ./:,@%+*=-]*)?")
-_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ ]?['"\\]?(\w{1,40})['"]?""")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\([^\w.])""", re.DOTALL)
+_PLAIN = regex(r"[\w ./:,@%+*-]+(?:=[\w ./:,@%+*=-]*)?")
+_HERE_DOCUMENT = regex(r"""(?<!<)<<-?[ ]?['"\\]?(\w{1,40})['"]?""")
+_ASSIGNMENT = regex(r"[A-Za-z_]\w*=")
+_QUOTED = regex(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\([^\w.])""", re.DOTALL)
 
 _SIMPLE = words("command declaration_command unset_command test_command variable_assignment variable_assignments")
 _CONDITIONAL = words("if_statement while_statement for_statement c_style_for_statement case_statement negated_command")

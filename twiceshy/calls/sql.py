@@ -6,23 +6,24 @@ A failed query is often not valid SQL, which a parser would refuse whole, so thi
 import re
 
 from twiceshy.calls.effects import Effect, Need
+from twiceshy.regexes import regex
 
 MAX_CHARS = 2000
 
-_ASIDES = re.compile(r"'[^']*+'|--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
-_STATEMENT = re.compile(
+_ASIDES = regex(r"'[^']*+'|--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
+_STATEMENT = regex(
     r"\s*(?:(?P<look>(?:select|with)\s|show\s+(?:full|tables|columns|databases|create|index)|desc(?:ribe)?\s+\S+\s*$|explain\s)"
     r"|(?P<write>insert\s+into|update\s+\S+\s+set|delete\s+from|truncate\s+table)"
     r"|(?:create|alter|drop)\s+(?:or|temp\w*|table|view|index|unique|schema|database)\b|use\s+\w+;?$)",
     re.IGNORECASE,
 )
-_CHANGES = re.compile(r";\s*\S|\b(?:insert|update|delete|into)\b", re.IGNORECASE)
+_CHANGES = regex(r";\s*\S|\b(?:insert|update|delete|into)\b", re.IGNORECASE)
 # In these, `from` is followed by a value.
-_NOT_A_CLAUSE = re.compile(r"\b((?:extract|substring|trim)\s*\([^()]{0,60}?|is\s+(?:not\s+)?distinct\s+)from\b")
-_TABLE = re.compile(r"(?:\b(?:from|join|into)|^\s*update)\s+([a-z_][\w.]*+)(?!\()(?=(?:\s+(?:as\s+)?(\w+))?)")
-_DEFINED = re.compile(r"\bas\s+(\w+)|\b(\w++)\s+as\s*\(")
-_NAME = re.compile(r"\b[a-z_][\w.]*+(?!\()")
-_TOKEN = re.compile(r"[\w.]+|\S")
+_NOT_A_CLAUSE = regex(r"\b((?:extract|substring|trim)\s*\([^()]{0,60}?|is\s+(?:not\s+)?distinct\s+)from\b")
+_TABLE = regex(r"(?:\b(?:from|join|into)|^\s*update)\s+([a-z_][\w.]*+)(?!\()(?=(?:\s+(?:as\s+)?(\w+))?)")
+_DEFINED = regex(r"\bas\s+(\w+)|\b(\w++)\s+as\s*\(")
+_NAME = regex(r"\b[a-z_][\w.]*+(?!\()")
+_TOKEN = regex(r"[\w.]+|\S")
 
 
 def effect(text: str) -> Effect | None:

@@ -12,29 +12,30 @@ from twiceshy.calls.effects import Effect, Need
 from twiceshy.calls.outcome import Error
 from twiceshy.calls.shell import Command
 from twiceshy.fingerprint.normalise import is_silence
+from twiceshy.regexes import regex
 from twiceshy.schemas.text import one_line
 
 _MAX_LABEL = 60
 _MAX_VALUES = 16
 
-_TESTS_FAILED = re.compile(
+_TESTS_FAILED = regex(
     r"^[ \t]*+(?:--- FAIL|FAIL\b|FAILED\b|\(fail\) |not ok \d)|\b[1-9]\d* (?:failed|failing|fail|exceptions)\b",
     re.MULTILINE,
 )
-_TESTS_NOT_RUN = re.compile(r"during collection|Failed to import test module|\[setup failed\]|suite failed to run")
-_FINDINGS = re.compile(
+_TESTS_NOT_RUN = regex(r"during collection|Failed to import test module|\[setup failed\]|suite failed to run")
+_FINDINGS = regex(
     r"^(?:\[[\w:-]+\] | at |[ \t]*+--> )?[\w./\\-]+\.\w+[:(]\d+(?:[:,]\d+\)?:? | *$|: error)"
     r"|\b[1-9]\d* (?:issues|problems?)\b"
     r"|Found [1-9]\d* (?:error|warning)|^[ \t]*+× |^CONFLICT|^[Ww]ould reformat",
     re.MULTILINE,
 )
-_SLIP = re.compile(
+_SLIP = regex(
     r"\b(?:Syntax|Indentation|Tab|Name|Assertion|Attribute|Type|Index|Value|ZeroDivision|UnboundLocal|Recursion"
     r"|Reference)Error\b|^(?:task|script \S+) (?:failed|exited)|\bpending\b|\b404\b"
 )
-_TOO_SLOW = re.compile(r"(?i)^command timed out")
+_TOO_SLOW = regex(r"(?i)^command timed out")
 # The shell's own objections are about a way of writing, whatever the command.
-_HABITS = re.compile(r"no matches found|event not found|bad substitution")
+_HABITS = regex(r"no matches found|event not found|bad substitution")
 
 
 class Trouble(Struct, frozen=True, gc=False, array_like=True):

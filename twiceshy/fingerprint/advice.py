@@ -5,6 +5,7 @@ from itertools import islice
 
 from twiceshy.fingerprint.causes import is_step, tells_all
 from twiceshy.fingerprint.wording import complains, is_closed, names_something, own_words
+from twiceshy.regexes import regex
 
 _ORDER = r"""(?:Please|Try|Consider|Use|Run|Re-?run|Retry|Check|Make\ sure|Ensure|Verify|Set|Add|Remove|(?:I|Rei)nstall
     |Define|Specify|Provide|Pass|Update|Upgrade|Fix|Enable|Change|Configure|Delete|Wait|Contact|Instead|Do\ not
@@ -15,12 +16,12 @@ _REMARK = r"""(?:See|Visit|Refer|Consult|Read\ more|Learn\ more|Get\ more|More\ 
     |For\ (?:more|further|details|help|a\ full|additional)|To\ [a-z]{2,}(?=\ )|If|Alternatively|Otherwise|Perhaps|Maybe
     |(?:Did|Do|Have|Are)\ you|Is\ (?:the|it|your|there|an?)|Does\ the|Note(?=:)|Hint(?=:)
     |(?:This|It)\ (?:is\ )?(?:usually|probably|likely|most\ likely|often|typically|may|might|can|could))\b"""
-_OPENS_LINE = re.compile(
+_OPENS_LINE = regex(
     rf"\s*+(?:\[ERROR\]\ +|[a-z]+\ ERROR\ |[*>]\ |╰─>\ )?(?:{_ORDER}|{_REMARK}|(?:please|ensure|consider|try)\ )",
     re.VERBOSE,
 )
 # Each match starts with a punctuation mark, which lets the search skip everything else.
-_AFTERTHOUGHT = re.compile(
+_AFTERTHOUGHT = regex(
     rf"""[.!?,;(>')-](?:
         (?<=[.!?')])\ (?:(?P<order>{_ORDER})|{_REMARK})
       | (?<=[a-z'"`)]\.)\ (?=[A-Z])(?P<sentence>)
@@ -30,7 +31,7 @@ _AFTERTHOUGHT = re.compile(
     )""",
     re.VERBOSE,
 )
-_MEASURES = re.compile(r"[\w ,]{0,80}?(?:<size>|<time>| N\b)")
+_MEASURES = regex(r"[\w ,]{0,80}?(?:<size>|<time>| N\b)")
 _MAX_SENTENCES = 5
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from twiceshy.fingerprint.advice import without_advice
 from twiceshy.fingerprint.cleaning import Output
 from twiceshy.fingerprint.lines import Kind, Pick, kind_of
+from twiceshy.regexes import regex
 
 # In the order in which they read best.
 _TELLING_KEYS = """
@@ -17,15 +18,15 @@ _RANK = {key: rank for rank, key in enumerate(_TELLING_KEYS)}
 _STATES_AN_ERROR = frozenset(_TELLING_KEYS) - {"type", "kind", "name", "title", "description", "field", "output"}
 # An API's own names for the same things, such as decline_code or invalid-params.
 _TELLING_ENDINGS = ("code", "reason", "error", "errors", "violations", "issues", "problems", "fields", "invalidparams")
-_VOLATILE_KEY = re.compile(
+_VOLATILE_KEY = regex(
     r"(?:request|trace|correlation|span|event|error)?id|time(?:stamp)?|date|(?:creat|updat|expir|reset)\w*at"
     r"|stack(?:trace)?|trace(?:back)?|input|instance|\w*url|retry\w*|elapsed\w*|duration\w*|locations|line|column"
 )
-_STATUS = re.compile(r"(?:< )?HTTP(?:/[\d.]+)? ([1-5]\d\d)\b[\w '-]*$|curl: \(22\) .* error: (\d{3})\b")
-_HEADER = re.compile(r"(?:[<>*] |[A-Za-z][\w-]*: )")
-_OPENS_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
-_TITLE = re.compile(r"<(?:title|h1|Code|Message)>([^<]{1,200})<|<p>(Message: [^<]{1,200})<")
-_PYTHON_VALUE = re.compile(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|\b(?:None|True|False)\b""")
+_STATUS = regex(r"(?:< )?HTTP(?:/[\d.]+)? ([1-5]\d\d)\b[\w '-]*$|curl: \(22\) .* error: (\d{3})\b")
+_HEADER = regex(r"(?:[<>*] |[A-Za-z][\w-]*: )")
+_OPENS_JSON = regex(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
+_TITLE = regex(r"<(?:title|h1|Code|Message)>([^<]{1,200})<|<p>(Message: [^<]{1,200})<")
+_PYTHON_VALUE = regex(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|\b(?:None|True|False)\b""")
 _CONSTANTS = {"None": "null", "True": "true", "False": "false"}
 _DECODER = json.JSONDecoder()
 _MAX_DEPTH = 8

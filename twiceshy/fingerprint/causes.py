@@ -9,8 +9,9 @@ from functools import lru_cache
 from itertools import permutations
 
 from twiceshy.fingerprint.wording import complains, is_closed, is_specific, names_something
+from twiceshy.regexes import regex
 
-_STEP = re.compile(
+_STEP = regex(
     r"""(?:^|(?<=:\ ))(?:[×✗✘>*]\ )?(?:
         (?:failed|unable|could\ not|couldn't|(?P<unable>cannot|can't))\ (?:to\ )?(?P<verb>\w+)
       | (?:an?\ )?(?:\w+\ ?)??(?:error|problem|exception|failure)
@@ -20,18 +21,18 @@ _STEP = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_MAY_BE_STEP = re.compile(r"fail|unable|could|can|error|problem|exception|mapping|://")
+_MAY_BE_STEP = regex(r"fail|unable|could|can|error|problem|exception|mapping|://")
 # What cannot be found or reached is the reason itself.
 _SEARCHES = frozenset({"find", "locate", "connect"})
-_UNREACHED = re.compile(r"(?i)(?:find|locate|connect|resolve|import)\b(?! all )")
-_GIVES_A_REASON = re.compile(r"[.:;] \S++ \S|because|due to| - ")
+_UNREACHED = regex(r"(?i)(?:find|locate|connect|resolve|import)\b(?! all )")
+_GIVES_A_REASON = regex(r"[.:;] \S++ \S|because|due to| - ")
 # Any number that masking has left is a code.
-_CODE = re.compile(r"(?<![\w./-])[A-Z]{0,6}-?\d+(?![\w./])")
-_CLASS = re.compile(r"(?:caused by )?[\w.$]*(?:Error|Exception): ")
-_ASIDE = re.compile(r" \([^()]*+\)")
-_LABEL = re.compile(r"[\w.$]*[a-z][A-Z]\w+: ")
+_CODE = regex(r"(?<![\w./-])[A-Z]{0,6}-?\d+(?![\w./])")
+_CLASS = regex(r"(?:caused by )?[\w.$]*(?:Error|Exception): ")
+_ASIDE = regex(r" \([^()]*+\)")
+_LABEL = regex(r"[\w.$]*[a-z][A-Z]\w+: ")
 # A colon before a quoted value labels that value.
-_END_OF_STEP = re.compile(r'(?:: (?!"[^"]{0,200}"(?: \w+: | from ))|(?<=failed) - )(?:(?i:error|fatal): )*')
+_END_OF_STEP = regex(r'(?:: (?!"[^"]{0,200}"(?: \w+: | from ))|(?<=failed) - )(?:(?i:error|fatal): )*')
 # As in `caused by KeyError: 'sku'`.
 _WORDS_OF_A_VALUE = 3
 # As in `job: fatal error: failed to sync`.

@@ -8,8 +8,9 @@ import msgspec
 from twiceshy.fingerprint.echo import may_echo, without_echo
 from twiceshy.fingerprint.runners import without_quotation, without_task_names
 from twiceshy.redaction.escapes import without_colours
+from twiceshy.regexes import regex
 
-_TAG = re.compile(r"</?(?:tool_use_error|error|output(?:_head|_tail)?|stdout|stderr|bash-std(?:out|err))>")
+_TAG = regex(r"</?(?:tool_use_error|error|output(?:_head|_tail)?|stdout|stderr|bash-std(?:out|err))>")
 # What a logger, a CI system or a container runtime puts before every line.
 _SOURCE = r"""[A-Za-z][\w.-]{0,60}+(?<=\d)\ +\|\ |\#\d{1,3}\ \d+\.\d+(?:\ |$)|Code\ output:\ ?|remote:(?:\ |$)
     |\#\#\[error\]
@@ -24,12 +25,12 @@ _EXIT = r"""[\[(]?(?:Error:\ |ERROR:\ )?
       |(?:Command|Process|The\ command)\ (?:exited|finished|completed)\ with\ (?:exit\ )?(?:code|status))
     :?\ ?(?P<exit_code>-?\d{1,10})(?:</returncode>|\ \(execution\ failed\))?[.\])]*$"""
 _PLACEHOLDER = r"\((?:no\ output|no\ content|empty|none)\)$"
-_FRAMING = re.compile(rf"(?![\ \t])(?:{_STAMP}|{_SOURCE}|{_BOX}|{_EXIT}|{_PLACEHOLDER})", re.VERBOSE)
+_FRAMING = regex(rf"(?![\ \t])(?:{_STAMP}|{_SOURCE}|{_BOX}|{_EXIT}|{_PLACEHOLDER})", re.VERBOSE)
 # As when a CI system stamps what a container printed for npm.
 _MAX_FRAMINGS = 3
-_OLD_TEXT = re.compile(r"`.*`(?= did not appear| in lines)", re.DOTALL)
-_SHELL_REPORT_FIELD = re.compile(r"(?:Signal|Background PIDs|Process Group PGID): ")
-_OUTPUT_LABEL = re.compile(r"(?:Output|Stdout|Stderr|Error|Code output): ")
+_OLD_TEXT = regex(r"`.*`(?= did not appear| in lines)", re.DOTALL)
+_SHELL_REPORT_FIELD = regex(r"(?:Signal|Background PIDs|Process Group PGID): ")
+_OUTPUT_LABEL = regex(r"(?:Output|Stdout|Stderr|Error|Code output): ")
 
 
 # The program was stopped from outside, so whatever it printed last is chance.

@@ -2,19 +2,21 @@
 
 import re
 
-_OWN = re.compile(
+from twiceshy.regexes import regex
+
+_OWN = regex(
     r"\[twiceshy\].*"
     r"|(?:[✗✓]|\\u271[37]) \[[0-9a-f]{12}\].*"
     r"|\[(?:AUTO|RULE):[^\]]{1,512}\].*"
     # Only the heading itself goes: what follows a forged one is still the tool's output.
     r"|KNOWN (?:MISTAKES|FIXES) \([^()]{0,120}\)?"
 )
-_RULE_ENTRY = re.compile(r"\[(?:AUTO|RULE):")
+_RULE_ENTRY = regex(r"\[(?:AUTO|RULE):")
 # What cat -n, grep -n, diff, a quotation or a log puts before a line.
-_GUTTER = re.compile(r"(?:[\w./-]{1,200}[:-](?=\d))?[\W\dTZ]*+")
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
-_STARTS_AS_JSON = re.compile(r'\s*(?:[\[{]\s*)*+"')
-_ESCAPED_BREAK = re.compile(r"(?<!\\)\\n")
+_GUTTER = regex(r"(?:[\w./-]{1,200}[:-](?=\d))?[\W\dTZ]*+")
+_STRING = regex(r'"(?:[^"\\]|\\.)*+"?')
+_STARTS_AS_JSON = regex(r'\s*(?:[\[{]\s*)*+"')
+_ESCAPED_BREAK = regex(r"(?<!\\)\\n")
 
 
 def strip_echo(text: str) -> str:

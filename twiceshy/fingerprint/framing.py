@@ -4,8 +4,9 @@ import re
 
 from twiceshy.fingerprint.bodies import summarise_inline_json
 from twiceshy.fingerprint.rewrites import Rule, strip, sub
+from twiceshy.regexes import regex
 
-_LOG_FIELD = re.compile(r'(?<![^ ])(\w++)=("(?:[^"\\]|\\.)*+"|\S*)')
+_LOG_FIELD = regex(r'(?<![^ ])(\w++)=("(?:[^"\\]|\\.)*+"|\S*)')
 
 
 def _name_first(match: re.Match[str]) -> str:

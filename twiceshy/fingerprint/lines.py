@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from twiceshy.fingerprint.advice import is_advice
 from twiceshy.fingerprint.wording import complains
+from twiceshy.regexes import regex
 
 # A chosen line: its index in the output, and the part of it that counts.
 Pick = tuple[int, str]
@@ -25,10 +26,10 @@ class Kind(IntEnum):
 _BEFORE_LEVEL = r"(?:(?:\[[^\]]{0,60}\]|\d+|-\ [\w.:-]{1,60}\ -|[\w.-]{1,60}\ [-|]|[-|]|[a-z]++(?=\ ERROR\ ))\ +){0,4}"
 _GUTTER = r"[>❯]?[\ \d·]*+[|│]"
 _PLACE = r"on\ \S+\ line\ \d+[,:]|with\ \S+,$"
-PLACE = re.compile(rf"\s*+(?:{_PLACE})")
-_EXCERPT = re.compile(rf"\s*+(?:{_GUTTER}|{_PLACE})")
+PLACE = regex(rf"\s*+(?:{_PLACE})")
+_EXCERPT = regex(rf"\s*+(?:{_GUTTER}|{_PLACE})")
 
-_NOISE = re.compile(
+_NOISE = regex(
     rf"""\s*+(?:
     # log levels below error
       {_BEFORE_LEVEL}(?:\[?(?:INFO|DEBUG|TRACE|NOTICE|VERBOSE|INF|DBG|LOG)\b|\[(?:info|debug|trace|notice)\])
@@ -66,17 +67,17 @@ _NOISE = re.compile(
     )""",
     re.VERBOSE,
 )
-_WARNING = re.compile(
+_WARNING = regex(
     rf"\s*+(?:{_BEFORE_LEVEL}\[?(?:WARN(?:ING)?|WRN|[Ww]arn(?:ing)?)\b|npm (?i:warn)|W: |\d+:\d+ +warning "
     r"|(?:PHP )?(?:Warning|Notice|Deprecated):|CMake (?:Deprecation )?Warning|\(node:\d+\)|(?<=  )! [A-Z])"
 )
-_LOCATED_ASIDE = re.compile(r"[:)\]] (?:- )?(?:(warning|\w*Warning)\b ?[\w\[\]]*:|note:|NOTICE:|In (?:\w+ ){1,3}[`'‘])")
+_LOCATED_ASIDE = regex(r"[:)\]] (?:- )?(?:(warning|\w*Warning)\b ?[\w\[\]]*:|note:|NOTICE:|In (?:\w+ ){1,3}[`'‘])")
 # A line made of these words alone says that the work failed, and no more.
 _WORK = r"""(?i:the|an?|some|run|build|task|job|step|command|script|(?:sub)?process|compil(?:e|ation|ing)
     |install(?:ation)?|execution|tests?|checks?|with|has|was|were|to|in|errors?
     |exception|warnings|occurred|found|emitted|fatal|\d[\w.]*+)"""
 _FAILED = r"(?i:fail(?:ed|ure)?|abort(?:ed|ing)|halted|stopped)"
-_SUMMARY = re.compile(
+_SUMMARY = regex(
     rf"""\s*+(?:(?:npm\ (?:error|ERR!)|\[ERROR\]|(?i:error):?|[✖×]|╰─>)\ *)?(?:
       (?:{_WORK}[\ :,]+){{0,4}}{_FAILED}(?:[\ :,]+(?:{_WORK}|{_FAILED})){{0,6}}[.!:]*$
     | aborting\ due\ to | could\ not\ compile | (?:Found\ )?\d+\ (?:errors?|problems?|warnings?|issues?|fail)\b
@@ -100,12 +101,12 @@ _SUMMARY = re.compile(
     re.VERBOSE,
 )
 # How a runner reports that the program it started has failed.
-_CHILD_EXITED = re.compile(
+_CHILD_EXITED = regex(
     r"""(?:[Ee]xit(?:ed)?(?:\ with)?(?:\ (?:exit|error|non-zero))?(?:\ (?:code|status))?|non-zero\ (?:code|status)
     |failed\ (?:with\ (?:error\ )?|\()code):?\ \(?-?[1-9]\d*+\)?(?:[.:]|\ in\ \S+|:\ python\ .*)?$""",
     re.VERBOSE,
 )
-_LABELLED = re.compile(
+_LABELLED = regex(
     rf"""\s*+(?:
       {_BEFORE_LEVEL}(?:\[?(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC|ERR)\b|\[(?:error|crit|emerg|fatal)\])
     | (?:Uncaught\ |\(?)(?i:error|fatal|panic)(?:\[\w+\])?[:)] | E:\ | [EF]\d{{4}}\ \d\d: | [×✗✘❌]
@@ -115,10 +116,10 @@ _LABELLED = re.compile(
     )""",
     re.VERBOSE,
 )
-_SHOUTED_CODE = re.compile(r"\s*(?:\(error\) )?[A-Z]{5,} [A-Z][a-z]|\s*code E[A-Z\d]+$")
-_PROGRAM = re.compile(r"(?:[a-z][\w.+-]{0,40}(?: \w+)?(?:\[\d+\])?|(?:\.{0,2}/|[A-Z]:\\)[^:]{1,300}): ")
-_COMPARED = re.compile(r"[\s#]*+(?i:expected|received|actual|left|right|got|want)(?: \w+)?: +\S")
-_POINTER = re.compile(r"\s*+[\^~]++(?:-+ .*)?$")
+_SHOUTED_CODE = regex(r"\s*(?:\(error\) )?[A-Z]{5,} [A-Z][a-z]|\s*code E[A-Z\d]+$")
+_PROGRAM = regex(r"(?:[a-z][\w.+-]{0,40}(?: \w+)?(?:\[\d+\])?|(?:\.{0,2}/|[A-Z]:\\)[^:]{1,300}): ")
+_COMPARED = regex(r"[\s#]*+(?i:expected|received|actual|left|right|got|want)(?: \w+)?: +\S")
+_POINTER = regex(r"\s*+[\^~]++(?:-+ .*)?$")
 _WRAPPED_WIDTHS = range(60, 101)
 
 

@@ -9,6 +9,7 @@ from twiceshy.fingerprint.framing import FRAMING, PHRASES
 from twiceshy.fingerprint.lines import MAX_REMEMBERED_LINE
 from twiceshy.fingerprint.rewrites import Rule, sub
 from twiceshy.fingerprint.rewrites import strip as strip  # released under this path
+from twiceshy.regexes import regex
 
 Observer = Callable[[str, str, str], None]
 
@@ -157,7 +158,7 @@ def _outline(line: str) -> str:
     return line.encode(errors="replace").translate(_DIGITS_AS_ZERO).decode()
 
 
-_GENERATED = re.compile(r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{12,}\b|\b\d{4}-\d\d-\d\dT[\d:.]+Z?", re.IGNORECASE)
+_GENERATED = regex(r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{12,}\b|\b\d{4}-\d\d-\d\dT[\d:.]+Z?", re.IGNORECASE)
 _PROSE_RULES = [rule for rule in VOLATILE if rule.name in ("uuid", "temporary-name")]
 
 

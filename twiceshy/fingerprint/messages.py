@@ -1,22 +1,21 @@
 """Output in no known layout: its lines are chosen by their labels and their wording."""
 
-import re
-
 from twiceshy.fingerprint.advice import is_advice, without_advice
 from twiceshy.fingerprint.causes import is_reason, is_step, tells_all
 from twiceshy.fingerprint.cleaning import STOPPED, Output
 from twiceshy.fingerprint.lines import PLACE, Kind, Pick, details, kinds_of, names_its_program, nearby
 from twiceshy.fingerprint.masks import mask
 from twiceshy.fingerprint.wording import complains, names_something
+from twiceshy.regexes import regex
 
 # PostgreSQL's explanation, unless it only quotes the row.
-_DETAIL = re.compile(r"DETAIL: ++(?!Key \(|Failing row)(.+)")
-_SOURCE_ECHO = re.compile(r".{0,300}: line \d+: `.*'$")
-_SENTENCE = re.compile(r"\W{0,4}[A-Za-z]\S* +\S*[A-Za-z]{2}")
-_CAUSE = re.compile(r"\s*+> (?!Task |Configure )(.+)")
-_TITLE = re.compile(r"Error: [A-Z][a-z]+(?: [a-z]+){1,5}$")
+_DETAIL = regex(r"DETAIL: ++(?!Key \(|Failing row)(.+)")
+_SOURCE_ECHO = regex(r".{0,300}: line \d+: `.*'$")
+_SENTENCE = regex(r"\W{0,4}[A-Za-z]\S* +\S*[A-Za-z]{2}")
+_CAUSE = regex(r"\s*+> (?!Task |Configure )(.+)")
+_TITLE = regex(r"Error: [A-Z][a-z]+(?: [a-z]+){1,5}$")
 # The cure is the same whichever files are listed.
-_LISTS_FILES = re.compile(r"following (?:\w+ ){0,3}files would")
+_LISTS_FILES = regex(r"following (?:\w+ ){0,3}files would")
 _MAX_EXPLAINED = 100
 _MAX_EXCERPT_LINES = 20
 

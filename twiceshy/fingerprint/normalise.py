@@ -1,7 +1,5 @@
 """The whole path from redacted output to one line: clean, choose the lines, mask them, keep the reasons."""
 
-import re
-
 import msgspec
 
 from twiceshy.fingerprint.advice import without_advice
@@ -11,6 +9,7 @@ from twiceshy.fingerprint.cleaning import STOPPED, Output, clean
 from twiceshy.fingerprint.lines import Pick
 from twiceshy.fingerprint.masks import Observer, mask
 from twiceshy.fingerprint.shapes import choose
+from twiceshy.regexes import regex
 
 MAX_STATEMENTS = 40
 MAX_LINES_MASKED = 200
@@ -18,7 +17,7 @@ _BODIES = frozenset({"http-response", "json-error"})
 # Each line that these shapes choose is a finding of its own.
 _ITEMISED = _BODIES | {"failing-tests", "diagnostics"}
 _BARE_LABELS = frozenset({"", "error", "error:", "[error]", "caused by:", "caused by"})
-_SILENCE = re.compile(rf"(?:exit code -?\d+, )?(?:no output|no error message|{'|'.join(STOPPED.values())})")
+_SILENCE = regex(rf"(?:exit code -?\d+, )?(?:no output|no error message|{'|'.join(STOPPED.values())})")
 
 
 class Normalised(msgspec.Struct):

@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from http import HTTPStatus
 
+from twiceshy.regexes import regex
+
 # A word that holds a digit, with its sign and any dotted digits.
-WITH_DIGITS = re.compile(
-    r"\b[A-Za-z_-]{0,60}+\d\w*+(?:[.,]\d\w*+|-\w++)*+|-(?<![\w>)\]-]-)\d\w*+(?:[.,]\d\w*+)*+", re.ASCII
-)
+WITH_DIGITS = regex(r"\b[A-Za-z_-]{0,60}+\d\w*+(?:[.,]\d\w*+|-\w++)*+|-(?<![\w>)\]-]-)\d\w*+(?:[.,]\d\w*+)*+", re.ASCII)
 
 # A number after one of these is a code, and changes the fix.
 _CODE_LABELS = frozenset(
@@ -19,36 +19,36 @@ _CODE_LABELS = frozenset(
 # After these, only an HTTP status is.
 _STATUS_LABELS = frozenset("got with was of received failed failure assert expected answered replied".split())  # noqa: SIM905
 _PHRASES = {str(status.value): status.phrase.lower()[:7] for status in HTTPStatus if status >= 300}
-_CODE = re.compile(r"-?\d{1,5}|\d[\dA-Z]{4}|0x[0-9A-Fa-f]{1,8}")
-_REQUEST_BEFORE = re.compile(r"""(?:HTTP/[\d.]+"?|\b(?:GET|POST|PUT|PATCH|DELETE) \S+(?: [-=]?>| -)?) \(?$""")
+_CODE = regex(r"-?\d{1,5}|\d[\dA-Z]{4}|0x[0-9A-Fa-f]{1,8}")
+_REQUEST_BEFORE = regex(r"""(?:HTTP/[\d.]+"?|\b(?:GET|POST|PUT|PATCH|DELETE) \S+(?: [-=]?>| -)?) \(?$""")
 _STATUS_AFTER = ("error", "client error", "server error", "status", "response")
-_COUNTED = re.compile(r" [a-z]+(?<![si])s\b")
+_COUNTED = regex(r" [a-z]+(?<![si])s\b")
 
-_DIAGNOSTIC_CODE = re.compile(r"[A-Z]{1,7}\d{3,5}|[A-Z]{2,6}-\d{4,5}")
-_WELL_KNOWN = re.compile(r"(?i:utf-?(?:8|16|32)|sha-?\d{1,3}(?:sum)?|x86_64|latin-1|u?int128|ed25519|cp125\d)")
-_NUMBER = re.compile(r"-?[\d.,_-]+(?:e[-+]?\d+)?|0[xX][0-9a-fA-F]+|[0-9a-f]{6,}|[0-9A-F]{6,}|v?\d+(?:\.\d+)+[\w.-]*")
-_PINNED_BEFORE = re.compile(r"[A-Za-z\]](?:[=<>~!]=|@[\^~]?)$")
-_VERSION = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,2}")
+_DIAGNOSTIC_CODE = regex(r"[A-Z]{1,7}\d{3,5}|[A-Z]{2,6}-\d{4,5}")
+_WELL_KNOWN = regex(r"(?i:utf-?(?:8|16|32)|sha-?\d{1,3}(?:sum)?|x86_64|latin-1|u?int128|ed25519|cp125\d)")
+_NUMBER = regex(r"-?[\d.,_-]+(?:e[-+]?\d+)?|0[xX][0-9a-fA-F]+|[0-9a-f]{6,}|[0-9A-F]{6,}|v?\d+(?:\.\d+)+[\w.-]*")
+_PINNED_BEFORE = regex(r"[A-Za-z\]](?:[=<>~!]=|@[\^~]?)$")
+_VERSION = regex(r"\d{1,4}(?:\.\d{1,4}){1,2}")
 # One short run of digits, as in python3.12, address_2 or h5py.
-_NAME = re.compile(r"(?=.*[A-Za-z])[A-Za-z_-]*+\d{1,3}(?:\.\d{1,2})?[A-Za-z_-]*+")
-_RELEASE_NAME = re.compile(r"[A-Za-z]+\d?(?:[-.](?:[A-Za-z]+|\d{1,2}[a-z]?|20\d{6}))+")
-_PLAIN_PART = re.compile(r"[A-Za-z]++\d{1,2}[A-Za-z]*+")
+_NAME = regex(r"(?=.*[A-Za-z])[A-Za-z_-]*+\d{1,3}(?:\.\d{1,2})?[A-Za-z_-]*+")
+_RELEASE_NAME = regex(r"[A-Za-z]+\d?(?:[-.](?:[A-Za-z]+|\d{1,2}[a-z]?|20\d{6}))+")
+_PLAIN_PART = regex(r"[A-Za-z]++\d{1,2}[A-Za-z]*+")
 # Hexadecimal, a grid reference, or mixed case with no syllable in it.
-_RANDOM_PART = re.compile(r"[0-9a-fA-F]+|[A-Z]\d+|(?=.*[a-z].*[A-Z])(?!.*[a-z]{4})\w{8,}")
-_GENERATED_PART = re.compile(r"(?=.*[A-Za-z])\w{7,}")
-_LONG_ID = re.compile(r"0x|[0-9a-f]{12}|\d{9}")
-_SEPARATOR = re.compile(r"([_.,-]+)")
-_NAMES_A_THING = re.compile(
+_RANDOM_PART = regex(r"[0-9a-fA-F]+|[A-Z]\d+|(?=.*[a-z].*[A-Z])(?!.*[a-z]{4})\w{8,}")
+_GENERATED_PART = regex(r"(?=.*[A-Za-z])\w{7,}")
+_LONG_ID = regex(r"0x|[0-9a-f]{12}|\d{9}")
+_SEPARATOR = regex(r"([_.,-]+)")
+_NAMES_A_THING = regex(
     r"no such|no module|not found|unknown|undefined|undeclared|not defined|missing|n[o']t exist|cannot find|no matching"
     r"|could not find|unable to (?:find|locate)|unrecogni"
 )
 _VERSION_LABELS = ("version ", "release ", "release: ", "protocol: ", "version: ")
 _BEFORE_A_VERSION = (".so.", "/", "`", "'", '"', "=", *_VERSION_LABELS)
-_SHORT_VERSION = re.compile(r"\d{1,3}(?:\.\d{1,3}){0,2}")
-_NAMED_VERSION = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?|[A-Za-z]{2,}20[0-3]\d")
-_REQUIRED_BEFORE = re.compile(r"(?:requires|not support(?: \w+)?) [A-Za-z.+]+ (?:version )?(?:>= ?)?$")
-_REFUSES = re.compile(r"(?i:unsupported|not supported|invalid|requires)")
-_QUOTE_BEFORE = re.compile(r"""['"`‘“](?:\w+\.)*$""")
+_SHORT_VERSION = regex(r"\d{1,3}(?:\.\d{1,3}){0,2}")
+_NAMED_VERSION = regex(r"v\d{1,2}(?:(?:alpha|beta)\d?)?|[A-Za-z]{2,}20[0-3]\d")
+_REQUIRED_BEFORE = regex(r"(?:requires|not support(?: \w+)?) [A-Za-z.+]+ (?:version )?(?:>= ?)?$")
+_REFUSES = regex(r"(?i:unsupported|not supported|invalid|requires)")
+_QUOTE_BEFORE = regex(r"""['"`‘“](?:\w+\.)*$""")
 _MAX_WORD_CHARS = 200
 
 

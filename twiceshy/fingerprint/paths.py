@@ -2,6 +2,8 @@
 
 import re
 
+from twiceshy.regexes import regex
+
 # A space belongs to a path only when the word after it is not part of the sentence around it.
 _SENTENCE_WORD = (
     r"(?:a|an|and|are|as|at|because|but|by|does|error|exists|failed|for|from|has|in|into|is|line|not|of|on|or"
@@ -13,20 +15,20 @@ _NEXT_WORD = rf"{_NOT_AFTER_FILE}\ (?:\(\w+\)|(?!{_SENTENCE_WORD}|\.{{1,2}}[/\\]
 _SLASH = r"(?:/{1,2}|\\{1,4})"
 _ROOT = r"(?:(?:(?:file|unix)://)?/(?:[A-Za-z]:/)?|[A-Za-z]:(?:\\{1,4}|/(?!/))|\\\\(?=\w)|~/|(?:\.\.[/\\])++)"
 
-ABSOLUTE = re.compile(
+ABSOLUTE = regex(
     rf"""(?=[/\\~.]|[A-Za-z]:|file:|unix:)(?:(?<=['"`‘“])(?P<quoted>{_ROOT}[^'"`’”:\n]{{1,1000}}+)(?=['"`’”])
     |(?<![\w/\\.~<>*)\]}}$-])(?<!\w:(?=//)){_ROOT}
         (?:(?:{_WORD}(?:{_NEXT_WORD}){{0,3}}{_SLASH})++|(?=[\w.]))
         (?:{_WORD}(?:(?:{_NEXT_WORD}){{1,2}}(?=:\ |:\d|\)|(?<=\.\w\w\w)|(?<=\.\w\w))|\ copy\b)?)?)""",
     re.VERBOSE,
 )
-_SEPARATOR = re.compile(r"[/\\]+")
-_FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,9}$|\.so[.\d]+$|^(?:Makefile|Dockerfile|Gemfile)$")
-_ROUTE_BEFORE = re.compile(r"""\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|url:|route|matches|endpoint) ['"]?$""")
-_PLACE_BEFORE = re.compile(
+_SEPARATOR = regex(r"[/\\]+")
+_FILE_NAME = regex(r"\.[A-Za-z]\w{0,9}$|\.so[.\d]+$|^(?:Makefile|Dockerfile|Gemfile)$")
+_ROUTE_BEFORE = regex(r"""\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|url:|route|matches|endpoint) ['"]?$""")
+_PLACE_BEFORE = regex(
     r"""\b(?i:in|from|under|within|(?<!create )(?<!remove )directory|folder|repository|cwd:?) ['"`‘“]?$"""
 )
-_ABOUT_THE_PATH = re.compile(
+_ABOUT_THE_PATH = regex(
     r"no such file|permission denied|not found|not exist|not permitted|not find|resolve"
     r"|file exists|not a directory|directory not empty"
 )

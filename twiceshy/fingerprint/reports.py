@@ -1,10 +1,9 @@
 """Test reports: which tests failed, and why each did."""
 
-import re
-
 from twiceshy.fingerprint.cleaning import Output
 from twiceshy.fingerprint.lines import Kind, Pick, compared_values, kind_of
 from twiceshy.fingerprint.tracebacks import python_chain
+from twiceshy.regexes import regex
 
 MAX_TESTS = 20
 
@@ -29,19 +28,19 @@ _HEADINGS = {
     "mocha, rspec, phpunit": r"\d+\) (?!Failure:|Error:)(\S.*)",
 }
 _RUNNERS = list(_HEADINGS)
-_HEADING = re.compile(r"\s*+(?:" + "|".join(_HEADINGS.values()) + ")")
+_HEADING = regex(r"\s*+(?:" + "|".join(_HEADINGS.values()) + ")")
 # Other output has lines like these headings, so they count only in a report that also shows this.
 _PROOFS = {
-    "doctest": re.compile(r"\nFailed example:\n"),
-    "mocha, rspec, phpunit": re.compile(r"\d failing\b|\nFailures:\n|There (?:was|were) \d+ (?:failure|error)"),
+    "doctest": regex(r"\nFailed example:\n"),
+    "mocha, rspec, phpunit": regex(r"\d failing\b|\nFailures:\n|There (?:was|were) \d+ (?:failure|error)"),
 }
 # bun names a test after its output.
-_CLOSING = re.compile(r"(?:\(fail\)|✗) (.+?)(?: \[[\d.]+m?s\])?$")
+_CLOSING = regex(r"(?:\(fail\)|✗) (.+?)(?: \[[\d.]+m?s\])?$")
 _MARKS = ("FAIL", "_ ", "ERROR", "● ", "✖ ", "not ok ", "Failed ", "#test_", "1) ", " Test ")
-_PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) (\S+?\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
-_PYTEST_REASON = re.compile(r"E +(?:[\w.]+(?:Error|Exception)\b|assert\b|Failed:)")
-_AT_A_PLACE = re.compile(r"\s++\S+:\d+: ")
-_TAP_FIELD = re.compile(r"\s*(?:---|duration_ms:|location:|failureType:|type:|error: \|-?$)")
+_PYTEST_SUMMARY = regex(r"(?:FAILED|ERROR) (\S+?\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
+_PYTEST_REASON = regex(r"E +(?:[\w.]+(?:Error|Exception)\b|assert\b|Failed:)")
+_AT_A_PLACE = regex(r"\s++\S+:\d+: ")
+_TAP_FIELD = regex(r"\s*(?:---|duration_ms:|location:|failureType:|type:|error: \|-?$)")
 
 
 def failing_tests(output: Output) -> list[Pick]:

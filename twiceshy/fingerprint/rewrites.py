@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+
+from twiceshy.regexes import regex
 
 Replacement = str | Callable[[re.Match[str]], str]
 
@@ -17,10 +18,11 @@ class Rule:
 
 
 def sub(pattern: str | re.Pattern[str], replacement: Replacement) -> Callable[[str], str]:
-    return partial((re.compile(pattern, re.VERBOSE) if isinstance(pattern, str) else pattern).sub, replacement)
+    wanted = regex(pattern, re.VERBOSE) if isinstance(pattern, str) else pattern
+    return lambda line: wanted.sub(replacement, line)
 
 
 def strip(pattern: str) -> Callable[[str], str]:
     """Removes a prefix, unless it is the whole line."""
-    match = re.compile(pattern, re.VERBOSE).match
-    return lambda line: (found := match(line)) and line[found.end() :] or line  # noqa: RUF021
+    prefix = regex(pattern, re.VERBOSE)
+    return lambda line: (found := prefix.match(line)) and line[found.end() :] or line  # noqa: RUF021

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 
+from twiceshy.regexes import regex
+
 # mise and concurrently, turbo, pnpm, BuildKit, Cloud Build.
-_TASK = re.compile(
+_TASK = regex(
     r"""\ *+\[(?!(?:error|warn|warning|info|debug|trace|notice|fatal|crit|emerg)\])[a-z\d@][\w:@/.-]{0,60}+\](?:\ |$)
     | [a-z@][\w@/.-]{0,60}+:[a-z][\w-]{0,30}+(?::[a-z][\w-]{0,30}+)*+:(?:\ |$)
     | [\w.-]{1,60}+/[\w/.-]{1,60}+\ [a-z][\w-]{0,30}+(?::[\w-]{1,30}+)?:(?:\ |$)
@@ -12,7 +14,7 @@ _TASK = re.compile(
     | Step\ \#\d+(?:\ -\ "[^"]{1,60}")?:(?:\ |$)""",
     re.VERBOSE,
 )
-_ANY_TASK = re.compile(rf"\n(?:{_TASK.pattern})", re.VERBOSE | re.MULTILINE)
+_ANY_TASK = regex(rf"\n(?:{_TASK.pattern})", re.VERBOSE | re.MULTILINE)
 _LINES_OF_A_TASK = 3
 
 

@@ -10,8 +10,9 @@ from twiceshy.fingerprint.lines import Kind, Pick, kind_of, kinds_of, nearby
 from twiceshy.fingerprint.messages import error_lines
 from twiceshy.fingerprint.reports import failing_tests
 from twiceshy.fingerprint.tracebacks import panic, python_traceback, ruby_backtrace, stack_trace, tcl_trace
+from twiceshy.regexes import regex
 
-_DIAGNOSTIC = re.compile(
+_DIAGNOSTIC = regex(
     r"""\s*+(?:\[ERROR\]\ |e:\ )?(?:
         # file:3:5: error, file(3,5): error, file:3:5 - error
         \S.{0,400}?(?::\d+(?::\d+|\.[\d.-]+)?|\(\d+(?:,\d+)?\))(?::|\ -)\ (?P<labelled>(?:fatal\ |syntax\ )?error\b.*)
@@ -22,15 +23,15 @@ _DIAGNOSTIC = re.compile(
     )""",
     re.VERBOSE,
 )
-_HAS_POSITION = re.compile(r"[:(\[]\d+[:,.)\ ]")
+_HAS_POSITION = regex(r"[:(\[]\d+[:,.)\ ]")
 # rustc and ruff put the position on the next line.
-_ARROW = re.compile(r"\s*+--> (?! *\d+ )")
+_ARROW = regex(r"\s*+--> (?! *\d+ )")
 # ShellCheck puts the whole finding after the caret.
-_AT_CARET = re.compile(r"\s*\^-*\^? ([A-Z]+\d+\b.*)")
-_SYMBOL = re.compile(r"(?:\[ERROR\])?\s+(symbol: .*)")
-_TYPE_LABEL = re.compile(r"\s*\|.*?\^ (expected .*)")
+_AT_CARET = regex(r"\s*\^-*\^? ([A-Z]+\d+\b.*)")
+_SYMBOL = regex(r"(?:\[ERROR\])?\s+(symbol: .*)")
+_TYPE_LABEL = regex(r"\s*\|.*?\^ (expected .*)")
 # tsc says under an error what exactly does not fit.
-_ELABORATION = re.compile(r"  +[A-Z]\w+ .*\.$")
+_ELABORATION = regex(r"  +[A-Z]\w+ .*\.$")
 
 
 def diagnostics(output: Output) -> list[Pick]:

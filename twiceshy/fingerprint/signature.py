@@ -1,6 +1,5 @@
 """From a tool and its error to a signature."""
 
-import re
 import traceback
 import unicodedata
 from functools import lru_cache
@@ -14,6 +13,7 @@ from twiceshy.fingerprint.normalise import normalise
 from twiceshy.fingerprint.spelling import plainly
 from twiceshy.fingerprint.tools import family
 from twiceshy.redaction import redact
+from twiceshy.regexes import regex
 from twiceshy.schemas.clipping import clip
 
 # Raised by every release that changes any signature, so that stored views are rebuilt.
@@ -21,7 +21,7 @@ VERSION = 2
 MAX_TEXT_CHARS = 300
 _MAX_REMEMBERED_CHARS = 1000
 _HEAD_CHARS, _TAIL_CHARS = 170, 110
-_SPACE_AT_PUNCTUATION = re.compile(r" (?=[,;:])|(?<=[,;:]) ")
+_SPACE_AT_PUNCTUATION = regex(r" (?=[,;:])|(?<=[,;:]) ")
 
 
 class Fingerprint(msgspec.Struct, frozen=True):

@@ -4,9 +4,10 @@ Errors that differ in one word often differ in the word that matters, so shared 
 close only when neither names a thing, a code or a cause that the other replaces.
 """
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
+
+from twiceshy.regexes import regex
 
 CLOSE = 0.75
 
@@ -20,13 +21,13 @@ _PROBLEMS = {
     "file": rf"no such file or directory(?::|, \w+) (?=['\"]){_NAME}"
     rf"|(?<![^ ])(?<!: cannot ){_NAME}(?: for reading|: cannot \w+)?: no such file",
 }
-_PROBLEM_PATTERNS = {problem: re.compile(pattern) for problem, pattern in _PROBLEMS.items()}
+_PROBLEM_PATTERNS = {problem: regex(pattern) for problem, pattern in _PROBLEMS.items()}
 
-_WORD = re.compile(r"<\w+>|\w+(?:[./'-]\w+)*")
+_WORD = regex(r"<\w+>|\w+(?:[./'-]\w+)*")
 # From the first quote to the last, because quoted code may hold quotes of its own.
-_QUOTED = re.compile(r"""(?<!\w)['"`](.*)['"`](?!\w)""")
-_EXCEPTION_MODULE = re.compile(r"^(?:\w+\.)+(?=\w*(?:Error|Exception):)")
-_SPECIFIC = re.compile(r".*[\d_./]")
+_QUOTED = regex(r"""(?<!\w)['"`](.*)['"`](?!\w)""")
+_EXCEPTION_MODULE = regex(r"^(?:\w+\.)+(?=\w*(?:Error|Exception):)")
+_SPECIFIC = regex(r".*[\d_./]")
 _FILLER = frozenset(
     """
     a an the to of in on at for from by with is was are be been has have had it this that and or as please while when

@@ -4,9 +4,10 @@ import re
 
 from twiceshy.fingerprint.causes import is_step
 from twiceshy.fingerprint.wording import own_words
+from twiceshy.regexes import regex
 
 # Each match starts with one of a few marks, which lets the search skip everything else.
-_STYLE = re.compile(
+_STYLE = regex(
     r"""['"`:|.](?:
         (?<=['"`])(?<!\w.)(?P<quoted>[\w@./:+-]{1,200}+)['"`]
       | (?<=[:|])(?P<opening>\ (?:(?i:fatal\ error|error|fatal):\ |Got\ )*+(?:[A-Z](?=[a-z']+\ ))?)
@@ -14,7 +15,7 @@ _STYLE = re.compile(
     )""",
     re.VERBOSE,
 )
-_EXCEPTION = re.compile(r"(?:\w+\.)*+(?P<name>\w*(?:Error|Exception): )(?P<message>.*)")
+_EXCEPTION = regex(r"(?:\w+\.)*+(?P<name>\w*(?:Error|Exception): )(?P<message>.*)")
 _WORDS_OF_A_SENTENCE = 4
 
 

@@ -8,35 +8,36 @@ from twiceshy.fingerprint.causes import tells_all
 from twiceshy.fingerprint.cleaning import Output
 from twiceshy.fingerprint.lines import Kind, Pick, compared_values, details, kind_of, names_its_program
 from twiceshy.fingerprint.messages import error_lines
+from twiceshy.regexes import regex
 
-_PYTHON_FRAME = re.compile(r'(\s*)File ".*", line \d+')
-_PYTHON_EXCEPTION = re.compile(r"[A-Za-z_][\w.<>]*+(?::|$)")
+_PYTHON_FRAME = regex(r'(\s*)File ".*", line \d+')
+_PYTHON_EXCEPTION = regex(r"[A-Za-z_][\w.<>]*+(?::|$)")
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
-_GROUP_MARGIN = re.compile(r"\s*[|+] ?")
+_GROUP_MARGIN = regex(r"\s*[|+] ?")
 # These say nothing without the line of code that raised them.
-_NEEDS_ITS_CODE = re.compile(r"(?:[\w.]+|SyntaxError: invalid syntax)$")
+_NEEDS_ITS_CODE = regex(r"(?:[\w.]+|SyntaxError: invalid syntax)$")
 # These arrive from outside, so the line that they interrupt is chance.
 _STRIKES_ANYWHERE = ("KeyboardInterrupt", "MemoryError", "TimeoutError", "CancelledError", "StackOverflowError")
-_MESSAGE_POSITION = re.compile(r'\s+in ".*", line \d+')
+_MESSAGE_POSITION = regex(r'\s+in ".*", line \d+')
 _NOTE = ("while ", "when ", "during ", "because ", "- ", "* ")
-_CONTINUES = re.compile(r":$|validation errors? for \S+$")
-_CHILD_FAILED = re.compile(r"CalledProcessError|Command failed")
+_CONTINUES = regex(r":$|validation errors? for \S+$")
+_CHILD_FAILED = regex(r"CalledProcessError|Command failed")
 
-_FRAME = re.compile(r"\s+at \S")
+_FRAME = regex(r"\s+at \S")
 # Node prints an error's own properties after the frames. Its built-in codes only repeat the message.
-_PROPERTY = re.compile(r"\s+(?:code|status|statusCode|reason): (?!'ERR_|'MODULE_NOT)'?[\w.-]+'?,?$")
-_HEADLINE = re.compile(
+_PROPERTY = regex(r"\s+(?:code|status|statusCode|reason): (?!'ERR_|'MODULE_NOT)'?[\w.-]+'?,?$")
+_HEADLINE = regex(
     r"""\s*+(?:(?P<uncaught>Exception\ in\ thread\ "[^"]*"\ |Unhandled\ exception\.\ )|Uncaught[ ]
         |(?P<cause>Caused\ by:\ |\[cause\]:\ |--->\ ))?
     (?P<exception>[\w.$]*(?:Error|Exception|Throwable|Failure)\b(?:\ \[\w+\])?(?::.*)?$
         |(?(cause).+|(?(uncaught).+|(?!))))""",
     re.VERBOSE,
 )
-_OWN_FRAME = re.compile(r"\s+at (?!(?:javax?|jdk|sun|junit|org\.junit|kotlin|scala)\.)([\w.$<>]+)\(")
-_RUST_PANIC = re.compile(r" *+thread '[^']*' (?:\(\d+\) )?panicked at (?:'(.*)', \S+|.*:|')$")
-_GO_PANIC = re.compile(r"(?:panic|fatal error): ")
+_OWN_FRAME = regex(r"\s+at (?!(?:javax?|jdk|sun|junit|org\.junit|kotlin|scala)\.)([\w.$<>]+)\(")
+_RUST_PANIC = regex(r" *+thread '[^']*' (?:\(\d+\) )?panicked at (?:'(.*)', \S+|.*:|')$")
+_GO_PANIC = regex(r"(?:panic|fatal error): ")
 _TCL_FRAMES = ("    while executing", "    invoked from within")
-_RUBY_EXCEPTION = re.compile(r"\S.{0,400}?:\d+:in [`'][^']*': (.*)")
+_RUBY_EXCEPTION = regex(r"\S.{0,400}?:\d+:in [`'][^']*': (.*)")
 
 
 def python_traceback(output: Output) -> list[Pick]:

@@ -1,7 +1,8 @@
 """What English words say about an error: that something is wrong, and whether they tell what."""
 
-import re
 import string
+
+from twiceshy.regexes import regex
 
 # Words that make a line a complaint. Apostrophes are kept; other punctuation separates words.
 COMPLAINT_WORDS = frozenset(
@@ -16,10 +17,10 @@ COMPLAINT_WORDS = frozenset(
     enoent eacces eperm eexist eisdir enotdir enospc econnrefused econnreset etimedout eaddrinuse enotfound eresolve
     """.split()  # noqa: SIM905
 )
-_COMPLAINT_PHRASES = re.compile(
+_COMPLAINT_PHRASES = regex(
     r" (?:is a directory|file exists|out of |by zero|read-only|nothing to |in use|problem occurred|(?<=: )no \w)"
 )
-_NOTHING_WRONG = re.compile(
+_NOTHING_WRONG = regex(
     r"\b(?:0|no|without) (?:errors?|failures?|fail(?:ed)?)\b|\b(?:errors?|failures?|failed)[:=] ?0\b"
 )
 # Names such as error_page.c or --fail-fast hold these words and complain of nothing, so _ - / . do not separate.
@@ -39,10 +40,10 @@ _STOCK_WORDS = COMPLAINT_WORDS | frozenset(
     option flag command only named
     """.split()  # noqa: SIM905
 )
-_WORD = re.compile(r"[A-Z]?[a-z]+(?:'[a-z]+)?|[A-Z]+(?![a-z])")
-_NAME = re.compile(r"""(?<!\w)['"`](?!<|N\b)[^\s'"`]|[A-Za-z][_./][A-Za-z]""")
-_MIXED_CASE = re.compile("[a-z][A-Z]")
-_CLASS = re.compile(r"(?<![\w.$])[\w.$]++(?:(?<=Error)|(?<=Exception))")
+_WORD = regex(r"[A-Z]?[a-z]+(?:'[a-z]+)?|[A-Z]+(?![a-z])")
+_NAME = regex(r"""(?<!\w)['"`](?!<|N\b)[^\s'"`]|[A-Za-z][_./][A-Za-z]""")
+_MIXED_CASE = regex("[a-z][A-Z]")
+_CLASS = regex(r"(?<![\w.$])[\w.$]++(?:(?<=Error)|(?<=Exception))")
 
 
 def complains(text: str) -> bool:

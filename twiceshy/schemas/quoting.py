@@ -1,10 +1,9 @@
 """Untrusted text inside a block or hint: one bounded line that cannot pose as a heading, an entry or a fix."""
 
-import re
-
+from twiceshy.regexes import regex
 from twiceshy.schemas.text import one_line
 
-_MARKUP = re.compile(
+_MARKUP = regex(
     r"KNOWN\W+(?:MISTAKES|FIX(?:ES)?)\b|\b(?:FIX|RULE):|\bRULES\b|(?:last|learned) fix(?= ?[(:])|[✓✔✗✘]"
     r"|\[(?:twiceshy|AUTO:|RULE:|REPEATING|REGRESSED|ENV_DRIFT)"
 )

@@ -10,6 +10,7 @@ import msgspec
 import re2
 
 from twiceshy.redaction import REDACTED, redact_json, redact_name, suspect_pattern
+from twiceshy.regexes import regex
 from twiceshy.schemas.clipping import clip, clip_redacted
 from twiceshy.schemas.codec import decode_event, encode_event
 from twiceshy.schemas.events import Event, Success
@@ -36,8 +37,8 @@ _NAME_FIELDS = frozenset(
 _NAME_LISTS = frozenset({"ids", "patterns"})
 _FREE_FIELDS = frozenset({"args", "avoid_args"})
 _MAX_ARGS_BYTES = 4 * MAX_TEXT_BYTES
-_DIGEST = re.compile(r"~[0-9a-f]{12}\Z")
-_UNFIT_FOR_KEYS = re.compile(r"[\x00\x1f\ud800-\udfff]")
+_DIGEST = regex(r"~[0-9a-f]{12}\Z")
+_UNFIT_FOR_KEYS = regex(r"[\x00\x1f\ud800-\udfff]")
 
 
 def to_entry(event: Event) -> tuple[Event, bytes]:

@@ -1,11 +1,12 @@
 """Turning arguments and untrusted output into text."""
 
-import re
 from typing import Any
 
 import msgspec
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+from twiceshy.regexes import regex
+
+_COLOUR = regex(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ENCODE_SORTED = msgspec.json.Encoder(order="sorted").encode
 
 

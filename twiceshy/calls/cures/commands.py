@@ -12,12 +12,11 @@ from twiceshy.calls.cures.remedy import UNKNOWN, Part, Remedy, is_own, quote, sa
 from twiceshy.calls.effects import Effect
 from twiceshy.calls.shell import Command
 from twiceshy.calls.troubles import Trouble
+from twiceshy.regexes import regex
 
 _MAX_CHANGES = 3
-_TESTS_RAN = re.compile(
-    r"\b\d+ (?:pass|fail|tests?\b|examples?\b)|^(?:ok|OK|PASS)\b|test (?:session|process) starts", re.M
-)
-_GLOB = re.compile(r"[*?\[]")
+_TESTS_RAN = regex(r"\b\d+ (?:pass|fail|tests?\b|examples?\b)|^(?:ok|OK|PASS)\b|test (?:session|process) starts", re.M)
+_GLOB = regex(r"[*?\[]")
 
 
 def between(

@@ -10,6 +10,7 @@ from twiceshy.calls.cures.names import akin, swapped_word
 from twiceshy.calls.cures.remedy import Part, Remedy, is_own, quote, said
 from twiceshy.calls.effects import name_parts
 from twiceshy.calls.troubles import Trouble
+from twiceshy.regexes import regex
 from twiceshy.schemas.events import Call
 from twiceshy.schemas.text import args_text
 
@@ -18,10 +19,10 @@ _MAX_FIELDS = 100
 _MAX_VALUE = 60
 
 _WIDER = "with more context around it"
-_PATIENCE = re.compile(r"(?i)timeout|background")
-_AMBIGUOUS = re.compile(r"(?i)context|unique|multiple|matches|occurrences")
-_WORD = re.compile(r"[a-z]{3,}")
-_CHOICE = re.compile(r"[A-Za-z][A-Za-z_:/-]{0,30}")
+_PATIENCE = regex(r"(?i)timeout|background")
+_AMBIGUOUS = regex(r"(?i)context|unique|multiple|matches|occurrences")
+_WORD = regex(r"[a-z]{3,}")
+_CHOICE = regex(r"[A-Za-z][A-Za-z_:/-]{0,30}")
 _PERSONAL = {
     "id",
     "ids",

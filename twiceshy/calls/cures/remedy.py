@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from twiceshy.calls import paths
+from twiceshy.regexes import regex
 from twiceshy.schemas.text import one_line
 
 MAX_TEXT = 300
 UNKNOWN = "…"
 
-_OWN = re.compile(r"\[REDACTED\]|\$(?!\{?(?:PWD|HOME|PATH|PYTHONPATH)\b)|\d{6}|[0-9a-f]{7,}\b(?<![a-f]{7})|\w@\w+\.\w")
+_OWN = regex(r"\[REDACTED\]|\$(?!\{?(?:PWD|HOME|PATH|PYTHONPATH)\b)|\d{6}|[0-9a-f]{7,}\b(?<![a-f]{7})|\w@\w+\.\w")
 
 
 class Part(Struct, frozen=True, gc=False, array_like=True):

@@ -1,8 +1,7 @@
 """Cures that work by going around a safeguard. Agents find them readily, and only a person may approve one."""
 
-import re
-
 from twiceshy.calls.effects import name_parts
+from twiceshy.regexes import regex
 
 FORCES, SKIPS, WEAKENS = "it forces", "it skips a check", "it weakens security"
 DELETES, SILENCES = "it deletes data", "it silences a test"
@@ -31,7 +30,7 @@ _COMMANDS = {
     r"|update-?snapshots?|snapshot-update|testpathignore\w*)\b"
     r"| -[km] ['\"]?not | -W ?ignore|\b(?:jest|vitest|test) (?:\S+ )*?-u\b)",
 }
-_RISKY_COMMANDS = [(risk, re.compile(pattern)) for risk, pattern in _COMMANDS.items()]
+_RISKY_COMMANDS = [(risk, regex(pattern)) for risk, pattern in _COMMANDS.items()]
 _NAMES = {
     FORCES: "force forced overwrite override admin sudo",
     SKIPS: "skip bypass ignore disable unchecked",

@@ -13,6 +13,7 @@ from twiceshy.calls.cures.remedy import Part, is_own, quote
 from twiceshy.calls.effects import Effect, name_parts, words
 from twiceshy.calls.shell import Command
 from twiceshy.calls.troubles import Trouble
+from twiceshy.regexes import regex
 
 _MAX_STEPS = 3
 _MAX_STEP_CHARS = 100
@@ -22,7 +23,7 @@ _CHECKS = words("test lint types check format")
 _GENERAL = words(
     "run the not for and get set file files error failed with use first python test tests git npm call tool"
 )
-_STARTS = re.compile(r"\b(?:start|restart|up|serve|run|port-forward)\b")
+_STARTS = regex(r"\b(?:start|restart|up|serve|run|port-forward)\b")
 
 
 class Step(Struct, frozen=True, gc=False, array_like=True):
