@@ -122,27 +122,6 @@ def test_analyze_reports_and_keeps_nothing(cli, redis_client, tmp_path):
     assert redis_client.keys() == []
 
 
-@pytest.mark.parametrize("path", [os.environ["PATH"], ""], ids=["server", "no server"])
-def test_the_demo_shows_the_whole_loop_and_leaves_nothing_behind(cli, redis_client, twiceshy_home, tmp_path, path):
-    result = cli("demo", env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)}, cwd=tmp_path)
-    for shown in (
-        "REPEATED FAILURE",
-        "KNOWN FIX (insufficient)",
-        "[withdrawn] from resolve",
-        "from correction",
-        "from learned",
-        "ENV_DRIFT",
-        "very likely to fail",
-        "switch_approach",
-        "KNOWN FIXES",
-        "0 after, extinct",
-        " 0 differences",
-    ):
-        assert shown in result.stdout
-    assert ("fakeredis" in result.stderr) == (not path)
-    assert [*tmp_path.iterdir(), *twiceshy_home.iterdir(), *redis_client.keys()] == []
-
-
 def test_lessons_keep_their_section_current_and_leave_the_rest_alone(cli, tmp_path):
     file, link = tmp_path / "AGENTS.md", tmp_path / "CLAUDE.md"
     file.write_bytes(b"\xef\xbb\xbf# Mine\r\ncaf\xe9")

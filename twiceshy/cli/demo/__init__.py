@@ -13,8 +13,9 @@ import typer
 from twiceshy.cli.analyze import throwaway_memory
 from twiceshy.cli.common import say
 from twiceshy.cli.demo.crowd import fill
+from twiceshy.cli.demo.loop import show_loop, show_replay
 from twiceshy.cli.demo.stage import Stage
-from twiceshy.cli.demo.story import tell
+from twiceshy.cli.demo.story import show_tour, tell
 from twiceshy.store.diagnostics import configure_logging
 
 app = typer.Typer()
@@ -24,6 +25,9 @@ app = typer.Typer()
 def demo(
     serve: Annotated[bool, typer.Option("--serve", help="Then open the dashboard on the demo's data.")] = False,
     port: Annotated[int, typer.Option(help="For --serve; 0 takes any free port.")] = 0,
+    tour: Annotated[
+        bool, typer.Option("--tour", help="Go on to stated fixes, corrections, drift, advice and training pairs.")
+    ] = False,
 ) -> None:
     """See the whole loop on real failing commands, in a throwaway store."""
     # Leave through the `with` blocks, which stop the server and remove the folders.
@@ -31,7 +35,7 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="twiceshy-demo-") as folder, throwaway_memory("demo") as memory:
         memory.host = "demo-host"
         stage = Stage(memory, Path(folder))
-        if not tell(stage):
+        if not (tell(stage) if tour else _tell_briefly(stage)):
             raise typer.Exit(1)
         if serve:
             from twiceshy.web import serving
@@ -42,8 +46,19 @@ def demo(
                     threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
             say("\nAdding three weeks of a small team's slips: real errors, on a made-up schedule.")
+            if not tour:
+                stage.silent = True
+                show_tour(stage)
             fill(stage)
             configure_logging(json=False, level="warning")
             serving.serve(memory.store.url, port=port, on_ready=announce, namespace=memory.namespace)
         else:
-            say("\nNext: `twiceshy analyze PATH` on your own runs, or `twiceshy install claude-code`.")
+            say()
+            if not tour:
+                say("`twiceshy demo --tour` shows the other features, and `twiceshy demo --serve` the dashboard.")
+            say("`twiceshy analyze PATH` reports on your past runs, and `twiceshy install` connects your agents.")
+
+
+def _tell_briefly(stage: Stage) -> bool:
+    show_loop(stage)
+    return show_replay(stage)

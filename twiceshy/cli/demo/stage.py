@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import textwrap
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -15,14 +17,17 @@ from twiceshy.sdk.memory import Memory
 DAYS = 21
 
 _FILES = {
-    "report.py": "import sqlite3\nprint(*sqlite3.connect('shop.db').execute('SELECT count(*) FROM orders'))\n",
+    "report.py": (
+        "import sqlite3\n(count,) = sqlite3.connect('shop.db').execute('SELECT count(*) FROM orders').fetchone()\n"
+        "print(count, 'orders')\n"
+    ),
     "migrate.py": "import sqlite3\nsqlite3.connect('shop.db').execute('CREATE TABLE orders (id, total)')\n",
     "deploy.py": "import os\n\nprint('deployed to', os.environ['DEPLOY_REGION'])\n",
     "prices.py": "import json\nimport sys\n\nprint(json.load(open(sys.argv[1])))\n",
     "prices.json": '{"tea": 3,\n "coffee": }\n',
     "shop/__init__.py": "",
     "shop/tax.py": "RATE = 0.2\n",
-    "shop/invoice.py": "from .tax import RATE\n\nprint(100 * (1 + RATE))\n",
+    "shop/invoice.py": "from .tax import RATE\n\nprint('Invoice total:', 100 * (1 + RATE))\n",
     "sync.py": "import os\n\ndevice = os.environ['SCANNER']\nopen(device).close()\nprint('synced', device)\n",
     "scanner0": "",
 }
@@ -37,6 +42,7 @@ class Stage:
         self._start = datetime.now(UTC) - timedelta(days=DAYS)
         self._time = self._start
         self._scenes = 0
+        self.silent = False
         self.write(_FILES)
         python = folder / "bin" / "python"
         python.parent.mkdir()
@@ -57,12 +63,19 @@ class Stage:
         self._time += timedelta(seconds=20)
         return {"at": self._time, "session": session}
 
+    def say(self, text: str, style: str | None = None) -> None:
+        if not self.silent:
+            say(text, style)
+
     def scene(self, title: str) -> None:
         self._scenes += 1
-        say(f"\n{self._scenes}. {title}", "bold")
+        self.say(f"\n{self._scenes}. {title}", "bold")
 
     def show(self, text: str, style: str | None = None) -> None:
-        say("\n".join(f"   {line}" for line in text.splitlines()), style)
+        """Indented and, on a terminal, wrapped between words."""
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+        for line in text.splitlines():
+            self.say(textwrap.fill(line, width, initial_indent="   ", subsequent_indent="       "), style)
 
     def execute(self, command: str) -> tuple[int, str]:
         """The exit code and the output. Nothing is recorded."""
@@ -81,6 +94,6 @@ class Stage:
         if not quietly:
             self.show(f"{session} $ {command}", "cyan")
             self.show("\n".join(output.splitlines()[-1:]) or "(done)", "red" if code else "green")
-            if hint.text:
+            if hint.worth_showing:
                 self.show(hint.text, "yellow")
         return hint

@@ -1,35 +1,35 @@
-"""The demo's story. Every hint, count and verdict that it prints comes from the real pipeline."""
+"""The demo's long tour. Every hint, count and verdict that it prints comes from the real pipeline."""
 
-from twiceshy.cli.common import say
+from twiceshy.cli.demo.loop import show_loop, show_replay
 from twiceshy.cli.demo.stage import DAYS, Stage
 from twiceshy.schemas.events import Environment
 from twiceshy.schemas.text import one_line
 
 
 def tell(stage: Stage) -> bool:
-    """Says whether the closing replay agreed with the live views."""
-    say(f"Agents work on a small shop for {DAYS} days. The commands really run; only the dates are made up.")
+    """The loop and then the tour. Says whether the closing replay agreed with the live views."""
+    show_loop(stage)
+    show_tour(stage)
+    return show_replay(stage)
+
+
+def show_tour(stage: Stage) -> None:
+    stage.say(f"\nThe tour goes on through {DAYS} days in the same project. Only the dates are made up.")
     _repeat_and_fix(stage)
     _regression_and_refutation(stage)
-    _learned_fix(stage)
     _correction(stage)
     _drift(stage)
     _daily_work(stage)
     _advice(stage)
     _results(stage)
 
-    stage.scene("A verified replay: the log alone gives the same views")
-    verification = stage.memory.verify()
-    stage.show(f"Replayed {verification.events} events: {len(verification.differences)} differences.")
-    return verification.ok
-
 
 def _repeat_and_fix(stage: Stage) -> None:
-    stage.scene("A repeat: three sessions make the same mistake")
+    stage.scene("A mistake that no session gets past")
     for day, session in enumerate(("run-1", "run-2", "run-3")):
         stage.on_day(day)
         hint = stage.run("python report.py", session)
-    stage.scene("A fix")
+    stage.scene("An agent or a person states its fix")
     fix = "Always run migrate.py first: it creates the tables in shop.db, and report.py must read them."
     stage.run("python migrate.py && python report.py", "run-3")
     stage.memory.resolve(hint.signature, fix, "python migrate.py && python report.py", **stage.stamp("run-3"))
@@ -54,15 +54,6 @@ def _regression_and_refutation(stage: Stage) -> None:
     right = "Always set DEPLOY_REGION in the environment before you run deploy.py; it does not read .env."
     memory.resolve(hint.signature, right, "DEPLOY_REGION=eu python deploy.py", **stage.stamp("run-4"))
     stage.show(f"resolve {hint.signature}: {right}")
-
-
-def _learned_fix(stage: Stage) -> None:
-    stage.scene("A learned fix: nobody calls resolve, and the next session is told all the same")
-    for day, session in ((5, "run-5"), (6, "run-6")):
-        stage.on_day(day)
-        stage.memory.record_user_message("Print this month's invoice.", **stage.stamp(session))
-        stage.run("python shop/invoice.py", session)
-        stage.run("python -m shop.invoice", session)
 
 
 def _correction(stage: Stage) -> None:
@@ -108,12 +99,12 @@ def _daily_work(stage: Stage) -> None:
 def _advice(stage: Stage) -> None:
     memory = stage.memory
     stage.on_day(DAYS - 1)
-    stage.scene("A warning before the call")
+    stage.scene("A warning needs no fix: a missing command is enough")
     stage.run("shoplint shop/tax.py", "run-9")
     stage.show("run-9 is about to run: shoplint --fix shop", "cyan")
     stage.show(str(memory.check("shell", "shoplint --fix shop", session="run-9")), "yellow")
 
-    stage.scene("Advice within a task")
+    stage.scene("Advice within a task: retry, switch approach or stop")
     ideas = (None, None), ("the path is wrong", "use ./prices.json"), ("Python needs UTF-8 mode", "add -X utf8")
     commands = "python prices.py prices.json", "python prices.py ./prices.json", "python -X utf8 prices.py prices.json"
     for (hypothesis, change), command in zip(ideas, commands, strict=True):
@@ -128,7 +119,7 @@ def _advice(stage: Stage) -> None:
 
 def _results(stage: Stage) -> None:
     memory = stage.memory
-    stage.scene("The preference pairs that came out of it")
+    stage.scene("Preference pairs for training: what was rejected, and what was chosen instead")
     for pair in reversed(memory.preferences()):
         stage.show(f"[{pair.status}] from {pair.source}: {one_line(pair.prompt, 70)}")
         stage.show(f"  rejected: {one_line(pair.rejected, 90)}", "red")
@@ -137,7 +128,7 @@ def _results(stage: Stage) -> None:
     stage.scene("The prompt block for the request 'deploy the shop'")
     stage.show(memory.context("deploy the shop", 1500, session="run-11"))
 
-    stage.scene("Extinction: did the rules work?")
+    stage.scene("Extinction: did each mistake die out once it had a rule?")
     extinction = memory.extinction()
     for pattern in extinction.patterns:
         verdict = f"{pattern.verdict} ({pattern.diagnosis})" if pattern.diagnosis else pattern.verdict
