@@ -59,9 +59,10 @@ def _next_job():
 
 
 if __name__ == "__main__":
-    import twiceshy.cli.main  # noqa: F401
+    from twiceshy.cli.table import CommandTable
     from twiceshy.projections.registry import registry
 
+    dict(CommandTable())
     registry()
     sys.argv[1:] = _next_job()
     sys.path.insert(0, os.getcwd())

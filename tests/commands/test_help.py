@@ -4,6 +4,7 @@ import typer.main
 from typer.testing import CliRunner
 
 from twiceshy.cli.main import app
+from twiceshy.cli.table import PANELS, commands_in
 
 
 def listed(*arguments):
@@ -19,3 +20,8 @@ def test_the_help_lists_the_daily_commands_and_says_where_the_rest_are():
 
 def test_every_command_is_listed_on_request():
     assert listed("--help-all")[0] == set(typer.main.get_command(app).commands)
+
+
+def test_the_table_of_commands_names_those_that_each_module_has():
+    listed = {module: names.split() for modules in PANELS.values() for module, names in modules.items()}
+    assert listed == {module: list(commands_in(module)) for module in listed}

@@ -1,27 +1,29 @@
-"""What the commands share: options, opening the memory, and output. Results go to stdout, all else to stderr."""
+"""What the commands share: options, opening the memory, and output. Results go to stdout, all else to stderr.
+
+Every command loads this, so the SDK and rich are imported by the functions that use them.
+"""
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
-from rich.text import Text
 
 from twiceshy.integrations.coding_agents.pending import deliver_spooled
 from twiceshy.schemas.changes import changes_to
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.text import one_line
-from twiceshy.sdk.memory import Memory
 from twiceshy.store.diagnostics import configure_logging
 from twiceshy.store.users import local_user
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from twiceshy.sdk.memory import Memory
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 At = Annotated[str | None, typer.Option("--at", metavar="TIME", help="Answer from the events dated up to then.")]
@@ -39,8 +41,10 @@ _LOG_LEVELS = ("debug", "info", "warning", "error")
 
 
 @contextmanager
-def open_memory(*, catch_up: bool = True, url: str | None = None, namespace: str | None = None) -> Iterator[Memory]:
+def open_memory(*, catch_up: bool = True, url: str | None = None, namespace: str | None = None) -> Iterator["Memory"]:
     """A memory that waits as long as it takes and fails loudly. A long catch-up shows a bar."""
+    from twiceshy.sdk.memory import Memory
+
     deliver_spooled(url)
     with Memory(url, namespace, deadline=None, user=local_user()) as memory:
         if catch_up and (behind := memory.status()).lag > _WORTH_A_BAR:
@@ -52,6 +56,9 @@ def open_memory(*, catch_up: bool = True, url: str | None = None, namespace: str
 @contextmanager
 def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal. It yields a function that takes how much is done."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
     errors = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(
@@ -69,8 +76,10 @@ def start_logging() -> None:
     configure_logging(json=not sys.stderr.isatty(), level=level)
 
 
-def console() -> Console:
+def console() -> "Console":
     """Markup is off, since most of what is printed is somebody's output."""
+    from rich.console import Console
+
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
 
@@ -98,6 +107,10 @@ def print_json(value: Any) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, empty: str = "Nothing yet.") -> None:
     """Numbers align right, and only columns of long text wrap."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
     rows = list(rows)
     if not rows:
         say(empty)

@@ -1,28 +1,18 @@
 """The `twiceshy` command: its groups of subcommands, and how errors reach the user."""
 
+import atexit
 import gc
 import io
 import os
 import sys
-from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from twiceshy.cli.common import note
+from twiceshy.cli.table import CommandTable
 from twiceshy.schemas.errors import TwiceshyError
-
-_PANELS = {
-    "Start here": ("demo", "analyze", "install"),
-    "Record": ("recording", "importing"),
-    "Ask": ("mistakes", "guard", "tasks", "drift", "extinction", "preferences", "ask"),
-    "Decide and share": ("decisions",),
-    "Correct the grouping": ("grouping",),
-    "Run": ("worker", "serve", "mcp", "replay", "health"),
-    "Audit and retain": ("audit", "retention"),
-}
 
 _DAILY = {
     "Start here": ("demo", "analyze", "install", "serve", "doctor"),
@@ -35,15 +25,18 @@ class _Commands(TyperGroup):
 
     lists_all = False
 
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = CommandTable()  # type: ignore[assignment]
+
     def list_commands(self, ctx: Any) -> list[str]:
-        names = super().list_commands(ctx)
-        return names if self.lists_all else [name for daily in _DAILY.values() for name in daily if name in names]
+        return list(self.commands) if self.lists_all else [name for daily in _DAILY.values() for name in daily]
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         if not self.lists_all:
             self.epilog = f"`twiceshy --help-all` lists all {len(self.commands)} commands."
             for panel, names in _DAILY.items():
-                for name in self.commands.keys() & names:
+                for name in names:
                     self.commands[name].rich_help_panel = panel  # type: ignore[attr-defined]
         super().format_help(ctx, formatter)
 
@@ -61,6 +54,8 @@ def _print_all_commands(context: typer.Context, asked: bool) -> None:
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"twiceshy {version('twiceshy')}")
         raise typer.Exit
 
@@ -80,19 +75,11 @@ def options(
         os.environ["TWICESHY_NAMESPACE"] = namespace
 
 
-for panel, modules in _PANELS.items():
-    for module in modules:
-        commands: typer.Typer = import_module(f"twiceshy.cli.{module}").app
-        for command in commands.registered_commands:
-            command.rich_help_panel = panel
-        for group in commands.registered_groups:
-            group.rich_help_panel = panel
-        app.add_typer(commands)
-
-
 def main() -> None:
     # Folding makes many objects and no cycles. At the default threshold, the collector takes a fifth of its time.
     gc.set_threshold(100_000)
+    # The system takes the memory back anyway, and the collector's last passes would be a fifth of a short command.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -1,12 +1,15 @@
-"""twiceshy's logger. Unless the program has set structlog up itself, it writes to standard error, never output."""
+"""twiceshy's logger. Unless the program has set structlog up itself, it writes to standard error, never output.
+
+Most runs log nothing, so structlog, which is slow to load, is imported on first use.
+"""
 
 import sys
 from typing import Any
 
-import structlog
-
 
 def logger() -> Any:
+    import structlog
+
     if structlog.is_configured():
         return structlog.get_logger("twiceshy")
     return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), _processors(json=False))
@@ -14,6 +17,8 @@ def logger() -> Any:
 
 def configure_logging(*, json: bool, level: str = "info") -> None:
     """For twiceshy's own long-running commands."""
+    import structlog
+
     structlog.configure(
         processors=_processors(json=json),
         wrapper_class=structlog.make_filtering_bound_logger(level),
@@ -22,6 +27,8 @@ def configure_logging(*, json: bool, level: str = "info") -> None:
 
 
 def _processors(*, json: bool) -> list[Any]:
+    import structlog
+
     # Plain tracebacks: the rich ones print local variables, which may hold text that is not redacted yet.
     console = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
     ending = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()] if json else [console]

@@ -14,7 +14,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 import redis
-from filelock import FileLock, Timeout
 
 from twiceshy.schemas.errors import NoServer, StoreUnavailable
 from twiceshy.store.home import home, private_folder
@@ -54,6 +53,8 @@ class LocalServer:
 
     def start(self, timeout: float = 60) -> None:
         """Return once the server answers. However many processes call this at once, one server starts."""
+        from filelock import FileLock, Timeout
+
         deadline = time.monotonic() + timeout
         try:
             if private_folder(self.socket.parent).stat().st_uid != os.getuid():
@@ -78,6 +79,8 @@ class LocalServer:
 
     def stop(self) -> bool:
         """Says whether there was a server to stop."""
+        from filelock import FileLock
+
         if self._state() == "down":
             return False
         with FileLock(self.folder / "start.lock"):

@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from twiceshy.store.addresses import Address
 from twiceshy.store.home import home, private_folder
 
@@ -55,6 +53,8 @@ class Spool:
 
     def drain(self, append: Callable[[list[bytes]], object], deadline: float | None = None) -> bool:
         """Send what waits, oldest first. Says whether all of it went before the deadline."""
+        from filelock import FileLock, Timeout
+
         wait = 60 if deadline is None else max(0, deadline - time.monotonic())
         try:
             with FileLock(f"{self._path}.lock", timeout=wait):

@@ -4,8 +4,6 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from twiceshy.hook.places import Places, home
 
 _DELIVERY_SECONDS = 5
@@ -17,6 +15,8 @@ def deliver_spooled(url: str | None = None) -> None:
     """Deliver what hooks have spooled, or give the server a moment to."""
     places, until = Places(url), time.monotonic() + _DELIVERY_SECONDS
     while places.spooled() and time.monotonic() < until:
+        from filelock import Timeout
+
         from twiceshy.integrations.coding_agents.inbox import Inbox, inbox_lock
 
         with suppress(Timeout), inbox_lock(places).acquire(timeout=_POLL_SECONDS), closing(Inbox(places, url)) as inbox:
@@ -25,6 +25,8 @@ def deliver_spooled(url: str | None = None) -> None:
 
 def await_starting_servers() -> None:
     """A server that a hook has just started cannot be found, and so not ended, until it has loaded."""
+    from filelock import FileLock, Timeout
+
     until = time.monotonic() + _SLOWEST_START_SECONDS
     for starting in Path(home()).glob("hooks/*/starting"):
         while starting.exists() and time.monotonic() < until:
