@@ -9,14 +9,14 @@ class _Compiled:
     """Holds a pattern's own methods, so that a call costs no more than it would on the pattern."""
 
     def __init__(self, pattern: str, flags: int) -> None:
-        self.pattern, self._flags = pattern, flags
+        self.pattern, self.flags = pattern, flags
 
 
 class _Waiting(_Compiled):
     def __getattr__(self, name: str) -> object:
         if name not in _METHODS:
             raise AttributeError(name)
-        compiled = re.compile(self.pattern, self._flags)
+        compiled = re.compile(self.pattern, self.flags)
         for method in _METHODS:
             setattr(self, method, getattr(compiled, method))
         # A class with `__getattr__` is slower at every lookup, even of an attribute that it has.
@@ -25,5 +25,5 @@ class _Waiting(_Compiled):
 
 
 def regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Use it as you would `re.compile`. It has a pattern's methods and its `pattern`, but is none to `re` itself."""
+    """As `re.compile`. What it returns has the methods of a pattern, but cannot be passed to the functions of `re`."""
     return _Waiting(pattern, flags)  # type: ignore[return-value]

@@ -33,7 +33,7 @@ _DECLINED = regex(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_INTERRUPTED = regex(r"(?:\^C)?(?:KeyboardInterrupt:?|Command aborted|Interrupted|Interrupt)?\.?|.*\^C")
+_INTERRUPTED = regex(r"(?:\^C)?(?:KeyboardInterrupt:?|Command aborted|Interrupted|Interrupt)?\.?")
 _PYTEST_INTERRUPTED = regex(r"^!+ KeyboardInterrupt !+$", re.MULTILINE)
 _SIGINT = 130
 _DIFFERENCE = regex(r"[-+<>@ \\!*]|\d|diff |index |Only in |Common sub|(?:Binary f|F)iles |.* differ: |cmp: EOF")
@@ -63,12 +63,14 @@ def _was_interrupted(said: str, exit_code: int | None) -> bool:
     if exit_code == _SIGINT:
         return True
     last = said.rpartition("\n")[2]
-    if last and _INTERRUPTED.fullmatch(last):
+    if last and (last.endswith("^C") or _INTERRUPTED.fullmatch(last)):
         return True
     return "KeyboardInterrupt !" in said and _PYTEST_INTERRUPTED.search(said) is not None
 
 
 def answered_no(tool: str, command: Command | None, text: str, exit_code: int | None) -> bool:
+    if exit_code not in (None, 1):
+        return False
     program = _program(command) if command else tool.lower()
     if program not in _ANSWERS or (output := clean(text, exit_code)).exit_code not in (None, 1):
         return False

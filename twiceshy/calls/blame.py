@@ -1,7 +1,9 @@
 """Gives each error in a line's output to the command that made it, whatever the line's exit code says."""
 
 import re
-from typing import NamedTuple
+from functools import lru_cache
+
+from msgspec import Struct
 
 from twiceshy.calls import paths, programs
 from twiceshy.calls.effects import Effect
@@ -9,6 +11,7 @@ from twiceshy.calls.shell import Command
 from twiceshy.fingerprint.cleaning import clean
 from twiceshy.fingerprint.lines import Kind, kind_of
 from twiceshy.regexes import regex
+from twiceshy.sieves import Sieved
 
 _MAX_LINE_CHARS = 400
 
@@ -16,13 +19,13 @@ _FROM_THE_SHELL = regex(r"(?:\S*/)?(?:(?:ba|z|da)?sh|\(eval\))(?::(?: line)? ?\d
 _SIGNED = regex(r"(?:\S*/)?([\w.+-]+)(?:\[\d+\])?: ")
 _MAKE_GAVE_UP = regex(r"g?make(?:\[\d+\])?: \*\*\* ")
 _STATUS = regex(r"\$\?|\$\{\?\}|\$\{(?:PIPESTATUS|pipestatus)\[\d\]\}")
-_RED_TESTS = regex(
+_RED_TESTS = Sieved(
     r"^[ \t]*+(?:--- FAIL|FAIL\b|FAILED\b|\(fail\) |not ok \d)"
     r"|\b[1-9]\d* (?:failed|failing|fail)\b|^=* ?[1-9]\d* errors? in \d",
     re.MULTILINE,
 )
 # Only what no program prints about something that went well.
-_PLAIN_FAILURE = regex(
+_PLAIN_FAILURE = Sieved(
     r"^(?:Traceback \(most recent call last\)|(?:[\w.-]+: )?(?:error|fatal|panic)(?:\[\w+\])?: "
     r"|(?:Error|ERROR|FATAL):? \S"
     r"|[\w.]*[a-z](?:Error|Exception): |code E[A-Z]+$|Missing script| ?ELIFECYCLE"
@@ -32,14 +35,7 @@ _PLAIN_FAILURE = regex(
 _WORD = regex(r"[A-Za-z][\w:.-]+")
 
 
-class Blame(NamedTuple):
-    """By each command's place in the line: the output of those that failed, and those known to have worked."""
-
-    failed: dict[int, str]
-    worked: frozenset[int]
-
-
-class _Stretch(NamedTuple):
+class _Stretch(Struct):
     """Commands between two `echo`s, with what they printed and the exit code that the second `echo` gave."""
 
     places: list[int]
@@ -47,72 +43,92 @@ class _Stretch(NamedTuple):
     status: int | None
 
 
-def blame(commands: list[Command], output: str | None, *, ok: bool) -> Blame:
-    """`output` is None if it was not recorded."""
-    places = range(len(commands))
-    deciding = frozenset(place for place in places if commands[place].decides)
+def blame(commands: list[Command], output: str | None, *, ok: bool) -> tuple[dict[int, str], tuple[Command, ...]]:
+    """The output of each command that failed, by its place in the line, and the commands known to have worked.
+
+    `output` is None if it was not recorded.
+    """
     if len(commands) == 1 and not ok:
-        return Blame({0: output or ""}, frozenset())
+        return {0: output or ""}, ()
+    deciding = [place for place, command in enumerate(commands) if command.decides]
     if ok and (output is None or len(deciding) == len(commands)):
-        piped = {place - 1 for place in places if commands[place].joint == "|"}
-        return Blame({}, frozenset(place for place in places if place not in piped and not commands[place].optional))
+        return {}, tuple(
+            [one for place, one in enumerate(commands) if not (one.optional or _is_piped(commands, place))]
+        )
     failed: dict[int, str] = {}
     stretches = _stretches(commands, clean(output or "", None).lines)
     for stretch in stretches:
         suspects = [place for place in stretch.places if not (ok and place in deciding)]
         failed |= _failures(commands, suspects, stretch, ended_badly=not ok and stretch is stretches[-1])
-    # A line that provides for a failure, as with `|| true`, was only looking.
-    expected = {place for place in failed if ok and commands[place].optional and _only_looks(commands[place])}
-    worked = frozenset(place for place in places if place not in failed and _ran(commands, place, failed, ok))
-    if not ok and not failed:
+    if not failed and ok:
+        return {}, tuple([command for command in commands if not command.optional])
+    if not failed:
         last = _last_speaker(commands)
         # What the others printed is no error of a command that only answers yes or no.
-        return Blame({last: "" if commands[last].name in programs.PROBES else output or ""}, frozenset())
-    return Blame({place: text for place, text in sorted(failed.items()) if place not in expected}, worked)
+        return {last: "" if commands[last].name in programs.PROBES else output or ""}, ()
+    # A line that provides for a failure, as with `|| true`, was only looking.
+    expected = {place for place in failed if ok and commands[place].optional and _only_looks(commands[place])}
+    worked = tuple(
+        one for place, one in enumerate(commands) if place not in failed and _ran(commands, place, failed, ok)
+    )
+    return {place: text for place, text in sorted(failed.items()) if place not in expected}, worked
+
+
+def _is_piped(commands: list[Command], place: int) -> bool:
+    return place + 1 < len(commands) and commands[place + 1].joint == "|"
 
 
 def _stretches(commands: list[Command], lines: list[str]) -> list[_Stretch]:
     found, first, start = [], 0, 0
     for place, command in enumerate(commands):
-        piped = place + 1 < len(commands) and commands[place + 1].joint == "|"
-        marker = None if piped else _marker(command)
-        for number in range(start, len(lines)) if marker else ():
-            if marker and (printed := marker.fullmatch(lines[number].strip())):
-                status = int(printed[1]) if printed.lastindex else None
-                found.append(_Stretch(list(range(first, place)), lines[start:number], status))
-                first, start = place + 1, number + 1
-                break
+        if command.program != "echo" or _is_piped(commands, place):
+            continue
+        if echoed := _echoed(command, lines, start):
+            number, status = echoed
+            found.append(_Stretch(list(range(first, place)), lines[start:number], status))
+            first, start = place + 1, number + 1
     return [*found, _Stretch(list(range(first, len(commands))), lines[start:], None)]
 
 
-def _marker(command: Command) -> re.Pattern[str] | None:
-    text = " ".join(command.words[1:]).strip()
+def _echoed(echo: Command, lines: list[str], start: int) -> tuple[int, int | None] | None:
+    """The line that it printed, and the exit code in that line."""
+    text = " ".join(echo.words[1:]).strip()
     parts = _STATUS.split(text)
-    if command.program != "echo" or command.written or command.optional or not text or "$" in "".join(parts):
+    if echo.written or echo.optional or not text or "$" in "".join(parts):
         return None
+    for number in range(start, len(lines)):
+        if parts[0] not in lines[number]:
+            continue
+        if len(parts) == 1:
+            if lines[number].strip() == text:
+                return number, None
+        elif printed := _marker(*parts).fullmatch(lines[number].strip()):
+            return number, int(printed[1])
+    return None
+
+
+@lru_cache(maxsize=256)
+def _marker(*parts: str) -> re.Pattern[str]:
     return re.compile(r"(\d{1,3})".join(map(re.escape, parts)))
 
 
 def _failures(commands: list[Command], suspects: list[int], stretch: _Stretch, *, ended_badly: bool) -> dict[int, str]:
-    claimed: dict[int, list[str]] = {}
-    rest = []
     if stretch.status == 0:
         suspects = [place for place in suspects if place != stretch.places[-1]]
-    for number, line in enumerate(stretch.lines):
-        owner = _signer(commands, suspects, stretch.lines, number) if ": " in line[:_MAX_LINE_CHARS] else None
-        if owner is None:
-            rest.append(line)
-        elif commands[owner].name not in programs.PROBES:
-            claimed.setdefault(owner, []).append(line)
-    failed = {place: "\n".join(lines) for place, lines in claimed.items()}
-    unsigned, whole = "\n".join(rest), "\n".join(stretch.lines)
+    if not suspects:
+        return {}
+    failed, unsigned = _signed(commands, suspects, stretch.lines)
     runners = [place for place in suspects if not _only_looks(commands[place])]
-    is_quoting = any(programs.prints_content(commands[place]) for place in stretch.places)
+    if not runners and (failed or all(commands[place].name != "git" for place in suspects)):
+        return failed
     is_known_bad = ended_badly or bool(stretch.status)
     states_failure = bool(_PLAIN_FAILURE.search(unsigned) or _RED_TESTS.search(unsigned))
+    if not (failed or is_known_bad or states_failure):
+        return {}
+    is_quoting = any(programs.prints_content(commands[place]) for place in stretch.places)
     unclaimed = [place for place in runners if place not in failed and not _was_skipped(commands, place, failed)]
     if states_failure and not is_quoting and not runners:
-        unclaimed = [place for place in suspects if commands[place].name == "git" and not failed]
+        unclaimed = [place for place in suspects if commands[place].name == "git"]
     if unclaimed and ((states_failure and (is_known_bad or not is_quoting)) or (is_known_bad and not failed)):
         deciding = [place for place in unclaimed if commands[place].decides and ended_badly and not states_failure]
         culprit = _likeliest(commands, deciding or unclaimed, unsigned)
@@ -121,8 +137,25 @@ def _failures(commands: list[Command], suspects: list[int], stretch: _Stretch, *
         if states_failure or not _only_looks(last) or (commands[culprit].decides and unsigned.strip()):
             failed[culprit] = unsigned
     elif len(failed) == 1 and runners == list(failed) and not is_quoting:
-        failed[runners[0]] = whole
+        failed[runners[0]] = "\n".join(stretch.lines)
     return failed
+
+
+def _signed(commands: list[Command], suspects: list[int], lines: list[str]) -> tuple[dict[int, str], str]:
+    """The complaints that name their command, by its place, and the rest of the output."""
+    names = [paths.name(commands[place].program) for place in suspects]
+    whole = "\n".join(lines)
+    if not any(f"{name}{mark}" in whole for name in (*names, "sh", "(eval)") for mark in ":["):
+        return {}, whole
+    claimed: dict[int, list[str]] = {}
+    rest = []
+    for number, line in enumerate(lines):
+        owner = _signer(commands, suspects, lines, number) if ": " in line[:_MAX_LINE_CHARS] else None
+        if owner is None:
+            rest.append(line)
+        elif commands[owner].name not in programs.PROBES:
+            claimed.setdefault(owner, []).append(line)
+    return {place: "\n".join(said) for place, said in claimed.items()}, "\n".join(rest)
 
 
 def _signer(commands: list[Command], suspects: list[int], lines: list[str], number: int) -> int | None:

@@ -35,7 +35,7 @@ class ParsedCall:
 
     def __init__(self, tool: str, args: Any, cwd: str | None = None) -> None:
         key, self.body = _body(args)
-        if isinstance(args, dict) and self.body:
+        if self.body and isinstance(args, dict) and not REMARKS.isdisjoint(args):
             args = {name: value for name, value in args.items() if name not in REMARKS}
         self.tool, self.family, self.args, self.cwd = tool, family(tool), args, cwd
         path = self._field(PATH_KEYS)
@@ -85,8 +85,11 @@ class ParsedCall:
         return any(command.program == "cd" for command in self.commands[-1:])
 
     def _field(self, keys: tuple[str, ...]) -> str:
-        fields = self.args if isinstance(self.args, dict) else {}
-        return next((value for key in keys if isinstance(value := fields.get(key), str)), "")
+        if isinstance(fields := self.args, dict):
+            for key in keys:
+                if key in fields and isinstance(fields[key], str):
+                    return str(fields[key])
+        return ""
 
     def _read(self, key: str) -> Effect:
         body = self.body
@@ -111,13 +114,15 @@ class ParsedCall:
         found: list[Need] = []
         changed = False
         for command in self.commands:
+            effect = programs.effect(command)
             # A look whose failure would not end the line costs no more than a warning of it.
-            is_a_glance = programs.effect(command) is Effect.LOOK and not command.decides
+            is_a_glance = effect is Effect.LOOK and not command.decides
             if not command.optional and not is_a_glance and command.program != "cd":
-                found += [need for need in programs.needs(command) if not (changed and need.kind in ("file", "module"))]
-            if programs.effect(command) is Effect.SETUP:
+                needs = programs.needs(command)
+                found += [need for need in needs if need.kind not in ("file", "module")] if changed else needs
+            if effect is Effect.SETUP:
                 break
-            changed |= programs.effect(command) is not Effect.LOOK
+            changed |= effect is not Effect.LOOK
         return found
 
 
@@ -128,7 +133,7 @@ def digest(*parts: str) -> str:
 def _body(args: Any) -> tuple[str, str]:
     key = ""
     if isinstance(args, dict):
-        key = next((key for key in BODY_KEYS if key in args), "")
+        key = next(filter(args.__contains__, BODY_KEYS), "")
         args = args.get(key)
     if isinstance(args, str):
         return key, args.strip()

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from twiceshy.calls import paths, programs
 from twiceshy.calls.call import ParsedCall
@@ -13,6 +14,7 @@ from twiceshy.fingerprint.cleaning import clean
 from twiceshy.fingerprint.masks import mask
 from twiceshy.regexes import regex
 from twiceshy.schemas.text import one_line
+from twiceshy.sieves import Sieve
 
 _NAME = r"""[`'"‘]?([^\s`'"‘’:;,|]+)[`'"’]?"""
 _WORDINGS: dict[Kind, tuple[str, ...]] = {
@@ -53,7 +55,7 @@ _MISSING = [
     for kind, wordings in _WORDINGS.items()
     for wording in wordings
 ]
-_MAY_NAME_A_LACK = regex(r"not? |n't |unknown|unrecognized|invalid|illegal|unexpected|missing|bad ")
+_LACKS = Sieve([wording for _, wording in _MISSING])
 _TRANSIENT = regex(
     r"timed? ?out|deadline exceeded|temporar|try again|retry|rate.?limit|too many requests|overloaded|unavailable"
     r"|bad gateway|internal server error|connection (?:refused|reset|closed|aborted)|econn|eai_again|not connect"
@@ -70,15 +72,15 @@ _MALFORMED = regex(
     r"|missing \w+ required|required (?:parameter|argument|field|property)|unexpected keyword|^usage:|missing operand"
 )
 _ASKS_FOR_A_LOOK = regex(r"\b(?:read|view|fetch|get|list)\b.{0,60}\b(?:first|before|again)\b")
-_ADVISES = regex(
-    r"(?i)(?:^|[,:(] ?|\b(?:please|must|to|or) )(?:use|run|try|set|read|call|pass|provide|install|add)\b"
-    r"|did you mean"
-)
+_NATURES = Sieve([_MALFORMED, _PENDING, _TRANSIENT, _ASKS_FOR_A_LOOK])
+_ORDER = r"(?:use|run|try|set|read|call|pass|provide|install|add)\b"
+_ADVISES = regex(rf"(?i)(?:^|[,:(] ?|\b(?:please|must|to|or) ){_ORDER}|did you mean")
+_MAY_ADVISE = Sieve([regex(rf"(?i)(?:^|[\s,:(]){_ORDER}|did you mean")])
 _SENTENCE_END = regex(r"(?<=\.) +(?=[A-Z])")
 _MAX_ADVISING, _MAX_ADVICE = 2000, 160
 
 
-class Complaint(NamedTuple):
+class Complaint(Struct, frozen=True, gc=False):
     """`kind` and `name` say what is missing. A `transient` error may pass by itself; a `malformed` call cannot."""
 
     kind: Kind | None
@@ -92,27 +94,28 @@ class Complaint(NamedTuple):
 @lru_cache(maxsize=4096)
 def read(error: str, advice: str = "") -> Complaint:
     """`error` is normalised, which leaves out its `advice`."""
-    lowered = error.lower()
-    if _MAY_NAME_A_LACK.search(lowered):
-        for kind, wording in _MISSING:
-            if found := wording.search(error):
-                return Complaint(kind, found[1].rstrip("."))
+    for place in sorted(_LACKS.candidates(error)):
+        kind, wording = _MISSING[place]
+        if found := wording.search(error):
+            return Complaint(kind, found[1].rstrip("."))
+    lowered, whole = error.lower(), f"{error} {advice}".lower()
+    if not _NATURES.candidates(whole):
+        return Complaint(None, "")
     malformed = _MALFORMED.search(lowered) is not None
     pending = not malformed and _PENDING.search(lowered) is not None
     transient = pending or (not malformed and _TRANSIENT.search(lowered) is not None)
-    return Complaint(
-        None, "", transient, malformed, _ASKS_FOR_A_LOOK.search(f"{lowered} {advice.lower()}") is not None, pending
-    )
+    return Complaint(None, "", transient, malformed, _ASKS_FOR_A_LOOK.search(whole) is not None, pending)
 
 
 def advice_in(output: str, error: str) -> str:
     """What the output tells its reader to do. It often names the cure, and is as untrusted as the rest."""
-    return _advice_in(output, error) if len(output) <= _MAX_ADVISING else ""
+    if len(output) > _MAX_ADVISING or not _MAY_ADVISE.candidates((cleaned := clean(output, None)).text):
+        return ""
+    return _advice_in(tuple(cleaned.lines), error)
 
 
 @lru_cache(maxsize=1024)
-def _advice_in(output: str, error: str) -> str:
-    lines = clean(output, None).lines
+def _advice_in(lines: tuple[str, ...], error: str) -> str:
     sentences = (sentence.strip() for line in lines for sentence in _SENTENCE_END.split(line))
     found = [sentence for sentence in sentences if _ADVISES.search(sentence) and sentence not in error]
     return one_line(mask(" ".join(found[:2])), _MAX_ADVICE) if found else ""
@@ -126,7 +129,7 @@ def lack(complaint: Complaint, call: ParsedCall, command: Command | None) -> Nee
     if kind == "column":
         column = call.query.column(name.lower()) if call.language == "sql" else None
         return column if column in call.needs else None
-    candidates: Sequence[Need] = call.needs
+    candidates: Sequence[Need]
     if command and kind == "file":
         named = [Need("file", programs.located(command, word)) for word in programs.operands(command)]
         candidates = [*programs.needs(command), *named] if name else ()
@@ -134,7 +137,12 @@ def lack(complaint: Complaint, call: ParsedCall, command: Command | None) -> Nee
         candidates = programs.needs(command)
     elif kind == "file" and call.path and call.effect is not Effect.SETUP:
         return Need("file", call.path)
-    return next((need for need in candidates if need.kind == kind and _is_named(need, name)), None)
+    else:
+        candidates = call.needs
+    for need in candidates:
+        if need.kind == kind and _is_named(need, name):
+            return need
+    return None
 
 
 def _is_named(need: Need, name: str) -> bool:

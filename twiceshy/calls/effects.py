@@ -65,9 +65,10 @@ _NAME_PART = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def name_parts(name: str) -> list[str]:
-    return [part.lower() for part in _NAME_PART.findall(name.rpartition("__")[2])]
+    return list(map(str.lower, _NAME_PART.findall(name.rpartition("__")[2])))
 
 
+@lru_cache(maxsize=1024)
 def is_bookkeeping(tool: str) -> bool:
     return _BOOKKEEPING.search(tool) is not None
 

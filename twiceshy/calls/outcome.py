@@ -1,6 +1,6 @@
 """How a call went: which of its commands worked, and the errors of those that did not."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from twiceshy.calls.benign import answered_no, is_nothing
 from twiceshy.calls.blame import blame
@@ -12,7 +12,7 @@ from twiceshy.schemas.events import Failure, Success
 _MAX_ERRORS = 4
 
 
-class Error(NamedTuple):
+class Error(Struct, frozen=True, gc=False):
     """One command's part of the output. A call that is no shell line has no `command`."""
 
     command: Command | None
@@ -20,7 +20,7 @@ class Error(NamedTuple):
     exit_code: int | None
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, frozen=True):
     """`worked` are the commands known to have run well. A `void` call was cancelled, and says nothing at all."""
 
     call: ParsedCall
@@ -38,10 +38,8 @@ def outcome(event: Failure | Success) -> Outcome:
         if not commands:
             return Outcome(call, True, event.output)
         failed, worked = blame(commands, event.output, ok=True)
-        hidden = [Error(commands[place], text, None) for place, text in failed.items()]
-        return Outcome(
-            call, True, event.output, _real(call, hidden), tuple(commands[place] for place in sorted(worked))
-        )
+        hidden = _real(call, [Error(commands[place], text, None) for place, text in failed.items()]) if failed else ()
+        return Outcome(call, True, event.output, hidden, worked)
     whole = Error(None, event.error, event.exit_code)
     if event.source != "tool":
         return Outcome(call, False, event.error, (whole,))
@@ -52,14 +50,15 @@ def outcome(event: Failure | Success) -> Outcome:
     failed, worked = blame(commands, event.error, ok=False)
     # A caller's own fingerprint or pattern is for the failure as a whole.
     if (len(failed) == 1 and len(commands) == 1) or event.fingerprint or event.pattern:
-        errors = [whole._replace(command=commands[max(failed)])]
+        errors = [Error(commands[max(failed)], event.error, event.exit_code)]
     else:
         code = clean(event.error, event.exit_code).exit_code
         errors = [
             Error(commands[place], text, code if place == max(failed) else None) for place, text in failed.items()
         ]
-    return Outcome(call, False, event.error, _real(call, errors), tuple(commands[place] for place in sorted(worked)))
+    return Outcome(call, False, event.error, _real(call, errors), worked)
 
 
 def _real(call: ParsedCall, errors: list[Error]) -> tuple[Error, ...]:
-    return tuple(error for error in errors if not answered_no(call.tool, *error))[:_MAX_ERRORS]
+    real = [error for error in errors if not answered_no(call.tool, error.command, error.text, error.exit_code)]
+    return tuple(real[:_MAX_ERRORS])

@@ -1,13 +1,12 @@
 """Paths as the whole team would write them: relative to the project, with forward slashes."""
 
 import posixpath
+from functools import lru_cache
 
 from twiceshy.regexes import regex
 
 MAX_CHARS = 200
 
-# Windows' D:\x is /d/x in Git Bash and /mnt/d/x in WSL.
-_DRIVE = regex(r"^([A-Za-z]):(?=/)")
 _HOME = r"(?:(?:[A-Za-z]:|/mnt/[a-z]|/[a-z])?[/\\]+(?:Users|home)[/\\]+[^\s/\\'\"`]+|/root\b)"
 _PERSONAL = regex(rf"(?<![\w.])(?:{_HOME}|~(?=/)|(?:/private)?/(?:tmp|var/folders)\b)")
 _HOMES = regex(_HOME)
@@ -17,10 +16,9 @@ def relative(path: str, folder: str | None) -> str:
     """The path from `folder`, if it lies within. Any other stays absolute."""
     path = _portable(path)
     if folder and path.startswith("/"):
-        root = _portable(folder)
-        for spelling in (root, "/mnt" + root):
-            if root != "/" and (path + "/").startswith(spelling + "/"):
-                return path[len(spelling) + 1 :][-MAX_CHARS:] or "."
+        for root in _spellings(folder):
+            if (path + "/").startswith(root):
+                return path[len(root) :][-MAX_CHARS:] or "."
     return path[-MAX_CHARS:]
 
 
@@ -32,7 +30,7 @@ def upwards(path: str, folder: str) -> str:
 
 def is_personal(text: str) -> bool:
     """Whether the text names a place in somebody's home, or a temporary one."""
-    return _PERSONAL.search(text) is not None
+    return ("/" in text or "\\" in text) and _PERSONAL.search(text) is not None
 
 
 def without_homes(text: str) -> str:
@@ -45,10 +43,21 @@ def name(path: str) -> str:
 
 def folders(path: str) -> list[str]:
     """The folders that lead to it, innermost first."""
-    parts = path.split("/")
-    return [folder for end in range(len(parts) - 1, 0, -1) if (folder := "/".join(parts[:end]))]
+    found = []
+    while path := path.rpartition("/")[0]:
+        found.append(path)
+    return found
+
+
+@lru_cache(maxsize=64)
+def _spellings(folder: str) -> tuple[str, ...]:
+    root = _portable(folder)
+    return () if root == "/" else (f"{root}/", f"/mnt{root}/")
 
 
 def _portable(path: str) -> str:
-    path = _DRIVE.sub(lambda drive: "/" + drive[1].lower(), path.replace("\\", "/"))
+    path = path.replace("\\", "/")
+    if path[1:3] == ":/" and path[0].isascii() and path[0].isalpha():
+        # Windows' D:\x is /d/x in Git Bash and /mnt/d/x in WSL.
+        path = f"/{path[0].lower()}{path[2:]}"
     return posixpath.normpath(path) if path else path

@@ -27,6 +27,7 @@ _SETUP_ACTIONS = words(
     "generate download"
 )
 _PACKAGERS = words("npm pnpm yarn bun uv poetry cargo go apk apt apt-get composer bundle")
+_TOOLS = _MANAGERS | _PACKAGERS
 _WRITING_ACTIONS = words("add apply checkout switch restore stash pull fetch merge rebase reset commit config")
 _WRITING_OPTIONS = ("-i", "--in-place", "-delete", "-exec")
 _INTERPRETER = regex(r"(?:python|pypy|node|bash|sh|zsh|ruby|perl|php|tsx|ts-node)[\d.]*(?:\.exe)?")
@@ -52,8 +53,8 @@ _QUESTIONS = words("--help -h --version -V --dry-run --collect-only help")
 @lru_cache(maxsize=4096)
 def head(command: Command) -> tuple[str, ...]:
     """The words that say what is run, without what it is run on: `go test`, `python -m pytest`, `bash lint.sh`."""
-    found = list(command.words[:1])
-    if command.name in _READERS or command.name in _WRITERS or command.name in _SETTERS:
+    found, name = list(command.words[:1]), command.name
+    if name in _READERS or name in _WRITERS or name in _SETTERS:
         return tuple(found)
     rest = iter(command.words[1:])
     for word in rest:
@@ -63,13 +64,13 @@ def head(command: Command) -> tuple[str, ...]:
                 found.append(word)
         elif len(found) > 1 and last not in _GROUPS:
             break
-        elif word in _VALUED_OPTIONS and command.name in _MANAGERS | _PACKAGERS | {"make"}:
+        elif word in _VALUED_OPTIONS and (name in _TOOLS or name == "make"):
             next(rest, None)
         elif len(found) == 1 and word != "run" and _ACTIVITY["test"].search(last):
             break
         elif last == "-m" or _SUBCOMMAND.fullmatch(word):
             found.append(word)
-        elif not (word.startswith("--") and command.name in _MANAGERS | _PACKAGERS):
+        elif not (word.startswith("--") and name in _TOOLS):
             break
     return tuple(found)
 
@@ -86,6 +87,8 @@ def purpose(command: Command) -> str:
 @lru_cache(maxsize=4096)
 def script(command: Command) -> str:
     """The file that it runs, which an agent may edit between two tries."""
+    if "/" not in command.program and not is_interpreter(command.name):
+        return ""
     first = purpose(command).partition(" ")[0]
     runs_a_file = is_interpreter(command.name) and "-m" not in head(command) and not is_interpreter(paths.name(first))
     return first if runs_a_file or ("/" in command.program and not command.program.startswith("/")) else ""
@@ -99,9 +102,12 @@ def is_inline(command: Command) -> bool:
 @lru_cache(maxsize=4096)
 def activity(command: Command) -> str:
     """What it is there to do, if that is something that every project does: `test`, `lint`, `build` and so on."""
-    if effect(command) in (Effect.LOOK, Effect.WRITE):
-        return ""
-    said = re.sub(r"[\W_]+", " ", " ".join(paths.name(word) for word in head(command)).lower())
+    return "" if effect(command) in (Effect.LOOK, Effect.WRITE) else _activity_of(head(command))
+
+
+@lru_cache(maxsize=1024)
+def _activity_of(head: tuple[str, ...]) -> str:
+    said = re.sub(r"[\W_]+", " ", " ".join(map(paths.name, head)).lower())
     return next((name for name, pattern in _ACTIVITY.items() if pattern.search(said)), "")
 
 
@@ -165,27 +171,27 @@ def effect(command: Command) -> Effect:
 @lru_cache(maxsize=4096)
 def needs(command: Command) -> tuple[Need, ...]:
     program = command.program
-    if not program or "$" in program or any(word.startswith("PATH=") for word in command.env):
+    if not program or "$" in program or (command.env and any(word.startswith("PATH=") for word in command.env)):
         return ()
-    found = [Need("command", word) for word in command.wrappers[:1]]
+    found = [Need("command", command.wrappers[0])] if command.wrappers else []
     if "/" not in program:
         found.append(Need("command", program))
-    said = head(command)
+    said, given = head(command), options(command)
     if command.name.startswith("python") and not command.env and len(command.words) > 2:
         if said[1:2] == ("-m",):
             found += [Need("module", name, program) for name in said[2:3]]
         elif command.words[1] == "-c":
             found += imports(command.words[2], program)
-    # Which scripts and targets there are depends on the variables, the folder and the workspace.
-    setting = [word.partition("=")[0] + "=" for word in command.env] + (
-        [f"in {command.folder}"] if command.folder else []
-    )
-    scope = [option for option in options(command) if option in _VALUED_OPTIONS]
-    found += [
-        Need("option", word, " ".join((*said[:place], *scope, *setting))) for place, word in enumerate(said) if place
-    ]
-    found += [Need("option", option, " ".join(said)) for option in options(command)]
-    return (*found, *(Need("file", located(command, path)) for path in _files(command) if "$" not in path))
+    if len(said) > 1:
+        # Which scripts and targets there are depends on the workspace, the variables and the folder.
+        setting = [option for option in given if option in _VALUED_OPTIONS]
+        setting += [word.partition("=")[0] + "=" for word in command.env]
+        setting += [f"in {command.folder}"] if command.folder else []
+        found += [Need("option", said[place], " ".join((*said[:place], *setting))) for place in range(1, len(said))]
+    within = " ".join(said)
+    found += [Need("option", option, within) for option in given]
+    found += [Need("file", located(command, path)) for path in _files(command) if "$" not in path]
+    return tuple(found)
 
 
 def imports(code: str, interpreter: str) -> list[Need]:

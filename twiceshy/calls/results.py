@@ -6,12 +6,13 @@ from twiceshy.calls import programs
 from twiceshy.calls.effects import Effect
 from twiceshy.calls.outcome import Outcome
 from twiceshy.regexes import regex
+from twiceshy.sieves import Sieved
 
 _NOTHING = r"null|none|empty(?: set)?|(?:no|0) (?:\w+ )?(?:rows?|results?|match(?:es)?|files?|output)\b.{0,40}"
 _WRAPPING = r"""[\s\[\]{}()"'.]*+"""
 _EMPTY = regex(rf'{_WRAPPING}(?:{_NOTHING}|\w+":\s*\[\s*\])?{_WRAPPING}', re.IGNORECASE)
-_NO_ROWS = regex(r"^\(0 rows\)|^Empty set", re.MULTILINE)
-_NO_TESTS = regex(
+_NO_ROWS = Sieved(r"^\(0 rows\)|^Empty set", re.MULTILINE)
+_NO_TESTS = Sieved(
     r"\bno tests? (?:ran|to run|(?:files )?(?:were )?(?:found|collected|executed))|\bcollected 0 items"
     r"|\b(?:ran|running) 0 tests|\b0 (?:passing|passed|tests)\b|\[no test files\]|\b\d+ (?:deselected|skipped) in\b",
     re.IGNORECASE,

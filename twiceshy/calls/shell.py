@@ -1,15 +1,13 @@
-"""A shell line as its simple commands. tree-sitter does the parsing; this keeps what a lesson needs of the tree."""
+"""A shell line as its simple commands: what each runs, where, and what its failure would mean for the line."""
 
 import re
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 
-import tree_sitter_bash
 from msgspec import Struct
 from msgspec.structs import replace
-from tree_sitter import Language, Node, Parser
 
-from twiceshy.calls import paths
+from twiceshy.calls import paths, syntax
 from twiceshy.calls.effects import words
 from twiceshy.regexes import regex
 
@@ -20,17 +18,11 @@ _MAX_HERE_DOCUMENTS = 16
 _MAX_WORDS = 40
 _MAX_WORD_CHARS = 400
 
-_PLAIN = regex(r"[\w ./:,@%+*-]+(?:=[\w ./:,@%+*=-]*)?")
+_ONE_COMMAND = regex(r"[\w ./:,@%+*-]+(?:=[\w ./:,@%+*=-]*)?")
 _HERE_DOCUMENT = regex(r"""(?<!<)<<-?[ ]?['"\\]?(\w{1,40})['"]?""")
 _ASSIGNMENT = regex(r"[A-Za-z_]\w*=")
 _QUOTED = regex(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\([^\w.])""", re.DOTALL)
 
-_SIMPLE = words("command declaration_command unset_command test_command variable_assignment variable_assignments")
-_CONDITIONAL = words("if_statement while_statement for_statement c_style_for_statement case_statement negated_command")
-_UNREAD = words(
-    "comment function_definition heredoc_body command_substitution process_substitution herestring_redirect"
-)
-_JOINTS = words("&& || | |& &")
 _SHELLS = words("sh bash zsh dash")
 # Programs that run the rest of their line, each with those of its options that take a value.
 _WRAPPERS = {
@@ -69,10 +61,10 @@ class Command(Struct, frozen=True, gc=False, omit_defaults=True, cache_hash=True
     @property
     def name(self) -> str:
         """The program without its folder, unless it is the project's own: `bin/test` is not the shell's `test`."""
-        program = self.program.removeprefix("./")
-        return (
-            program.rpartition("/")[2] if program[:1] == "/" or "/bin/" in program or "/." in program else self.program
-        )
+        if "/" not in (program := self.words[0] if self.words else ""):
+            return program
+        path = program.removeprefix("./")
+        return path.rpartition("/")[2] if path[:1] == "/" or "/bin/" in path or "/." in path else program
 
     @property
     def text(self) -> str:
@@ -89,66 +81,42 @@ def split(line: str, cwd: str | None = None) -> list[Command]:
 # A call is read by the check and again by the fold, and agents repeat their calls.
 @lru_cache(maxsize=2048)
 def _parsed(line: str, cwd: str | None) -> list[Command]:
-    if _PLAIN.fullmatch(line):
+    if _ONE_COMMAND.fullmatch(line):
         return [_command(line.split(), cwd)]
-    commands = list(_commands(Parser(_bash()).parse(line.encode(errors="replace")).root_node, cwd))
+    commands = [command for simple in syntax.commands(line) for command in _read(simple, cwd)]
     return _placed(commands) if len(commands) <= MAX_COMMANDS else []
 
 
 def unquoted(word: str) -> str:
-    return _QUOTED.sub(lambda found: found[found.lastindex or 0], word)
+    return _QUOTED.sub(_inside, word) if '"' in word or "'" in word or "\\" in word else word
 
 
-@cache
-def _bash() -> Language:
-    return Language(tree_sitter_bash.language())
+def _inside(quoted: re.Match[str]) -> str:
+    return quoted[quoted.lastindex or 0]
 
 
-def _commands(root: Node, cwd: str | None) -> Iterator[Command]:
-    """In the order of the text, since the grammar hangs a redirection on the whole list before it."""
-    pending = [(root, False)]
-    last: Command | None = None
-    joint = ";"
-    while pending:
-        node, optional = pending.pop()
-        kind = node.type
-        if kind in _SIMPLE:
-            if last:
-                yield from _unfolded(last, cwd)
-            last, joint = replace(_command(_words(node), cwd), joint=joint, optional=optional), ";"
-        elif kind in _JOINTS:
-            joint = kind[:1] if kind == "|&" else kind
-        elif kind == "file_redirect":
-            last = last and replace(last, written=last.written + _written(node, cwd))
-        elif kind == "heredoc_start":
-            last = last and replace(last, has_document=True)
-        elif kind not in _UNREAD:
-            pending += [(child, optional or kind in _CONDITIONAL) for child in reversed(node.children)]
-    if last:
-        yield from _unfolded(replace(last, optional=last.optional or joint == "&"), cwd)
+# Lines that differ still share most of their commands, such as `cd src` and `tail -20`.
+@lru_cache(maxsize=2048)
+def _read(simple: syntax.Simple, cwd: str | None) -> list[Command]:
+    written = [paths.relative(path, cwd) for path in map(unquoted, simple.targets) if not path.startswith("/dev/")]
+    command = replace(
+        _command(simple.words, cwd),
+        written=tuple(written),
+        joint=simple.joint,
+        optional=simple.optional,
+        has_document=simple.has_document,
+    )
+    return _unfolded(command, cwd)
 
 
-def _words(node: Node) -> list[str]:
-    if node.type == "test_command":
-        return ["["]
-    parts = [node] if node.type == "variable_assignment" else node.children
-    return [(part.text or b"").decode(errors="replace") for part in parts if not part.type.endswith("_redirect")]
-
-
-def _written(redirect: Node, cwd: str | None) -> tuple[str, ...]:
-    target = redirect.child_by_field_name("destination")
-    if target is None or not any(child.type in (">", ">>", "&>", "&>>", ">|") for child in redirect.children):
-        return ()
-    path = unquoted((target.text or b"").decode(errors="replace"))
-    return () if path.startswith("/dev/") else (paths.relative(path, cwd),)
-
-
-def _command(typed: list[str], cwd: str | None) -> Command:
-    typed = [_within(word[:_MAX_WORD_CHARS], cwd) for word in typed[:_MAX_WORDS]]
+def _command(given: Sequence[str], cwd: str | None) -> Command:
+    typed = [word[:_MAX_WORD_CHARS] for word in given[:_MAX_WORDS]]
+    if cwd:
+        typed = [_within(word, cwd) if "/" in word or "\\" in word else word for word in typed]
     env, wrappers, start = [], [], 0
     takes_value: frozenset[str] | None = None
     for place, word in enumerate(typed):
-        if _ASSIGNMENT.match(word):
+        if "=" in word and _ASSIGNMENT.match(word):
             env.append(word)
         elif word in _WRAPPERS and typed[place + 1 : place + 2] not in ([], ["-v"], ["-V"]):
             wrappers.append(word)
@@ -161,13 +129,15 @@ def _command(typed: list[str], cwd: str | None) -> Command:
     rest = tuple(typed[start:])
     if cwd and rest[:1] == ("cd",) and len(rest) == 2:
         rest = ("cd", paths.upwards(unquoted(rest[1]), cwd) or rest[1])
-    return Command(tuple(map(unquoted, rest)), rest, tuple(env), tuple(word for word in wrappers if word != "env"))
+    if "env" in wrappers:
+        wrappers = [word for word in wrappers if word != "env"]
+    return Command(tuple(map(unquoted, rest)), rest, tuple(env), tuple(wrappers))
 
 
-def _within(word: str, cwd: str | None) -> str:
-    if not cwd or not ("/" in word or "\\" in word):
+def _within(word: str, cwd: str) -> str:
+    if "/" not in word and "\\" not in word:
         return word
-    if assigned := _ASSIGNMENT.match(word):
+    if "=" in word and (assigned := _ASSIGNMENT.match(word)):
         return assigned[0] + _within(word[assigned.end() :], cwd)
     path = unquoted(word)
     if not (path.startswith("/") or path[1:2] == ":") or (short := paths.relative(path, cwd)).startswith("/"):
@@ -178,7 +148,7 @@ def _within(word: str, cwd: str | None) -> str:
 def _unfolded(command: Command, cwd: str | None) -> list[Command]:
     """`bash -c LINE` is the commands of that line."""
     said = command.words
-    if command.name in _SHELLS and len(said) == 3 and said[1] in ("-c", "-lc") and not command.env:
+    if len(said) == 3 and said[1] in ("-c", "-lc") and command.name in _SHELLS and not command.env:
         first, *rest = split(said[2], cwd) or [command]
         return [replace(first, joint=command.joint), *rest]
     return [command]
@@ -186,14 +156,16 @@ def _unfolded(command: Command, cwd: str | None) -> list[Command]:
 
 def _placed(commands: list[Command]) -> list[Command]:
     """Each command with its folder, and with what its failure would mean for the line."""
-    folder, placed, exported = "", [], tuple[str, ...]()
+    folder, placed = "", []
+    exported: tuple[str, ...] = ()
     for place, command in enumerate(commands, 1):
-        if command.program == "export" and place < len(commands):
+        program = command.program
+        if program == "export" and place < len(commands):
             # `export A=1; make` is `A=1 make`.
             exported += tuple(word for word in command.typed if _ASSIGNMENT.match(word))
             command = Command(("true",), ("true",), joint=command.joint, optional=command.optional)
-        placed.append(replace(command, folder=folder, env=(*exported, *command.env) if command.words else command.env))
-        if command.program in ("cd", "pushd"):
+        placed.append(replace(command, folder=folder, env=exported + command.env if command.words else command.env))
+        if program in ("cd", "pushd"):
             target = command.words[-1] if len(command.words) > 1 else "~"
             folder = paths.relative(target if target[:1] in "/~$." or not folder else f"{folder}/{target}", None)
             folder = "" if folder == "." else folder
@@ -220,7 +192,7 @@ def _without_documents(line: str) -> str:
         opening = _HERE_DOCUMENT.search(line, place, place + MAX_CHARS)
         if not opening or (body := line.find("\n", opening.end())) < 0:
             break
-        closing = re.compile(rf"^\t*{opening[1]}(?=\)?\"?$)", re.MULTILINE).search(line, body)
+        closing = re.compile(rf"\n\t*{opening[1]}(?=\)?\"?$)", re.MULTILINE).search(line, body)
         if closing is None:
             break
         kept.append(f"{line[place:body]}\n{opening[1]}")

@@ -17,6 +17,9 @@ _STATEMENT = regex(
     r"|(?:create|alter|drop)\s+(?:or|temp\w*|table|view|index|unique|schema|database)\b|use\s+\w+;?$)",
     re.IGNORECASE,
 )
+_MAY_BE_SQL = regex(
+    r"\s*+(?:--|/\*|select|with|show|desc|explain|insert|update|delete|truncate|create|alter|drop|use)", re.IGNORECASE
+)
 _CHANGES = regex(r";\s*\S|\b(?:insert|update|delete|into)\b", re.IGNORECASE)
 # In these, `from` is followed by a value.
 _NOT_A_CLAUSE = regex(r"\b((?:extract|substring|trim)\s*\([^()]{0,60}?|is\s+(?:not\s+)?distinct\s+)from\b")
@@ -28,6 +31,8 @@ _TOKEN = regex(r"[\w.]+|\S")
 
 def effect(text: str) -> Effect | None:
     """None for text that is not SQL."""
+    if not _MAY_BE_SQL.match(text):
+        return None
     bare = _bare(text)
     statement = _STATEMENT.match(bare)
     if statement is None:

@@ -13,27 +13,28 @@ from twiceshy.calls.outcome import Error
 from twiceshy.calls.shell import Command
 from twiceshy.fingerprint.normalise import is_silence
 from twiceshy.regexes import regex
-from twiceshy.schemas.text import one_line
+from twiceshy.schemas.text import one_line, places_of
+from twiceshy.sieves import Sieved
 
 _MAX_LABEL = 60
 _MAX_VALUES = 16
 
-_TESTS_FAILED = regex(
+_TESTS_FAILED = Sieved(
     r"^[ \t]*+(?:--- FAIL|FAIL\b|FAILED\b|\(fail\) |not ok \d)|\b[1-9]\d* (?:failed|failing|fail|exceptions)\b",
     re.MULTILINE,
 )
 _TESTS_NOT_RUN = regex(r"during collection|Failed to import test module|\[setup failed\]|suite failed to run")
-_FINDINGS = regex(
+_FINDINGS = Sieved(
     r"^(?:\[[\w:-]+\] | at |[ \t]*+--> )?[\w./\\-]+\.\w+[:(]\d+(?:[:,]\d+\)?:? | *$|: error)"
     r"|\b[1-9]\d* (?:issues|problems?)\b"
     r"|Found [1-9]\d* (?:error|warning)|^[ \t]*+× |^CONFLICT|^[Ww]ould reformat",
     re.MULTILINE,
 )
-_SLIP = regex(
+_SLIP = Sieved(
     r"\b(?:Syntax|Indentation|Tab|Name|Assertion|Attribute|Type|Index|Value|ZeroDivision|UnboundLocal|Recursion"
     r"|Reference)Error\b|^(?:task|script \S+) (?:failed|exited)|\bpending\b|\b404\b"
 )
-_TOO_SLOW = regex(r"(?i)^command timed out")
+_TOO_SLOW = regex(r"(?i)command timed out")
 # The shell's own objections are about a way of writing, whatever the command.
 _HABITS = regex(r"no matches found|event not found|bad substitution")
 
@@ -86,15 +87,17 @@ def trouble(call: ParsedCall, error: Error, signature: str, text: str) -> Troubl
     command, complaint = error.command, complaints.read(text)
     lack = complaints.lack(complaint, call, command)
     label = _label(call, command, lack)
-    if command and _TOO_SLOW.search(text):
+    if command and _TOO_SLOW.match(text):
         return Trouble(digest("slow", programs.purpose(command)), signature, text, label, command, None, False)
     if command and not lack and _is_ordinary(error.text, text):
         check = digest("check", programs.purpose(command)) if programs.activity(command) else ""
         return Trouble(signature, signature, text, label, command, None, True, check)
-    ordinary = not command and call.language != "shell" and call.effect is not Effect.LOOK and _ran_red(error.text)
-    ordinary |= not command and call.language == "shell" and _is_ordinary(error.text, text)
     if call.args is None:
-        ordinary = _ran_red(error.text) or text.startswith("FAILED")
+        ordinary = text.startswith("FAILED") or _ran_red(error.text)
+    elif call.language == "shell":
+        ordinary = not command and _is_ordinary(error.text, text)
+    else:
+        ordinary = call.effect is not Effect.LOOK and _ran_red(error.text)
     if lack and lack.kind == "file" and command and command.program == "cd":
         obstacle, ordinary = digest("cd", lack.name), paths.is_personal(lack.name)
     elif lack and lack.kind == "file":
@@ -135,15 +138,21 @@ def exact(call: ParsedCall, command: Command | None) -> Need:
 
 
 def _echoed(call: ParsedCall, command: Command | None, text: str) -> tuple[str, ...]:
+    if call.args is None:
+        return ()
     fields = call.args.values() if isinstance(call.args, dict) and not call.body else ()
     values = programs.operands(command) if command else [value for value in fields if isinstance(value, str)]
-    return tuple(
-        value for value in values[:_MAX_VALUES] if len(value) > 1 and value in text and _without((value,), text) != text
-    )
+    return tuple([value for value in values[:_MAX_VALUES] if len(value) > 1 and places_of(value, text)])
 
 
 def _without(values: tuple[str, ...], text: str) -> str:
-    return re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, values))})(?!\w)", "…", text)
+    places = sorted((start, rank) for rank, value in enumerate(values) for start in places_of(value, text))
+    kept, done = [], 0
+    for start, rank in places:
+        if start >= done:
+            kept.append(text[done:start])
+            done = start + len(values[rank])
+    return "…".join([*kept, text[done:]])
 
 
 def _shared(path: str) -> str:
@@ -153,7 +162,7 @@ def _shared(path: str) -> str:
 
 def _is_ordinary(output: str, text: str) -> bool:
     is_wordless = is_silence(text) or is_silence(text.partition(": ")[2])
-    return is_wordless or _ran_red(output) or bool(_FINDINGS.search(output) or _is_slip(output, text))
+    return is_wordless or _is_slip(output, text) or _ran_red(output) or _FINDINGS.search(output) is not None
 
 
 def _is_slip(output: str, text: str) -> bool:

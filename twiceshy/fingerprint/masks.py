@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from twiceshy.fingerprint import numbers, paths
 from twiceshy.fingerprint.framing import FRAMING, PHRASES
@@ -10,6 +10,7 @@ from twiceshy.fingerprint.lines import MAX_REMEMBERED_LINE
 from twiceshy.fingerprint.rewrites import Rule, sub
 from twiceshy.fingerprint.rewrites import strip as strip  # released under this path
 from twiceshy.regexes import regex
+from twiceshy.sieves import Sieve
 
 Observer = Callable[[str, str, str], None]
 
@@ -121,9 +122,8 @@ VOLATILE = (
 )
 RULES = FRAMING + PHRASES + VOLATILE
 
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-# One flat row per guard: on a short line, looping over the rules costs more than matching them.
-_GUARDS = [(needle, rule) for rule in RULES for needle in rule.needs]
+_RANKS = [rank for rank, rule in enumerate(RULES) for _ in rule.needs]
+_NEEDLES = Sieve([regex(re.escape(needle).replace("0", "[0-9]")) for rule in RULES for needle in rule.needs])
 
 
 def mask(line: str, observe: Observer | None = None) -> str:
@@ -133,29 +133,23 @@ def mask(line: str, observe: Observer | None = None) -> str:
 
 def _mask(line: str, observe: Observer | None = None) -> str:
     line = " ".join(line.split())
-    outline, last = _outline(line), None
-    for needle, rule in _guards_for("0" in outline, ":" in outline, "/" in outline, "E" in outline):
-        if needle in outline and rule is not last:
-            last, before, line = rule, line, rule.apply(line)
-            if line != before:
-                outline = _outline(line)
-                if observe:
-                    observe(rule.name, before, line)
+    pending = _called_for(line, -1)
+    while pending:
+        rank = pending.pop()
+        before, line = line, RULES[rank].apply(line)
+        if line != before:
+            pending = _called_for(line, rank)
+            if observe:
+                observe(RULES[rank].name, before, line)
     return line
 
 
 _remembered = lru_cache(maxsize=4096)(_mask)
 
 
-@cache
-def _guards_for(*present: bool) -> list[tuple[str, Rule]]:
-    """Most guards need a digit, a colon, a slash or the E of an error, so most lines can skip many of them."""
-    absent = {mark for mark, is_present in zip("0:/E", present, strict=True) if not is_present}
-    return [(needle, rule) for needle, rule in _GUARDS if absent.isdisjoint(needle)]
-
-
-def _outline(line: str) -> str:
-    return line.encode(errors="replace").translate(_DIGITS_AS_ZERO).decode()
+def _called_for(line: str, done: int) -> list[int]:
+    """The rules after `done` that the line may call for, last first."""
+    return sorted({rank for place in _NEEDLES.candidates(line) if (rank := _RANKS[place]) > done}, reverse=True)
 
 
 _GENERATED = regex(r"\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{12,}\b|\b\d{4}-\d\d-\d\dT[\d:.]+Z?", re.IGNORECASE)

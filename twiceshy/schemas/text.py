@@ -7,6 +7,7 @@ import msgspec
 from twiceshy.regexes import regex
 
 _COLOUR = regex(r"\x1b\[[0-9;?]*[A-Za-z]")
+_IN_A_WORD = regex(r"\w")
 _ENCODE_SORTED = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -22,5 +23,16 @@ def one_line(text: str, limit: int) -> str:
     if len(text) <= limit and text.isprintable():
         return text
     head = _COLOUR.sub("", text[: limit * 8])
-    line = " ".join("".join(char if char.isprintable() else " " for char in head).split())
+    line = " ".join(head.split())
+    if not line.isprintable():
+        line = " ".join("".join(char if char.isprintable() else " " for char in line).split())
     return line if len(line) <= limit and len(text) <= limit * 8 else line[: limit - 1].rstrip() + "…"
+
+
+def places_of(word: str, text: str) -> list[int]:
+    """Where it stands in the text as a whole word. To compile a pattern for it would take a hundred times as long."""
+    places, start = [], -1
+    while (start := text.find(word, start + 1)) >= 0:
+        if not (start and _IN_A_WORD.match(text, start - 1)) and not _IN_A_WORD.match(text, start + len(word)):
+            places.append(start)
+    return places

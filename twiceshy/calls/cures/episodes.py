@@ -90,16 +90,16 @@ def advance(
     trail: Trail, outcome: Outcome, troubles: Sequence[Trouble], position: str, at: int, prompt: str | None
 ) -> tuple[Trail, list[Ending]]:
     call = outcome.call
-    if is_bookkeeping(call.tool) and not troubles:
+    if not troubles and ((call.effect is Effect.LOOK and not trail.open) or is_bookkeeping(call.tool)):
         return trail, []
-    walk = _Walk(
-        trail,
-        outcome,
-        Place(Call(call.tool, call.args if call.size <= _MAX_ARGS_CHARS else None), position, at, prompt),
-    )
+    place = Place(Call(call.tool, call.args if call.size <= _MAX_ARGS_CHARS else None), position, at, prompt)
+    walk = _Walk(trail, outcome, place)
     if call.commands:
+        # A line may have two commands that are equal.
+        trouble_of = {id(one.command): one for one in reversed(troubles)}
+        worked = set(map(id, outcome.worked))
         for command in call.commands:
-            walk.command(command, next((one for one in troubles if one.command is command), None))
+            walk.command(command, trouble_of.get(id(command)), worked=id(command) in worked)
     else:
         walk.tool(next(iter(troubles), None))
     return walk.trail(), walk.endings
@@ -122,10 +122,10 @@ class _Walk:
         calls = self.number if self.open else self._before.calls
         return Trail(calls, tuple(self.open[-_MAX_OPEN:]), tuple(done[-_MAX_STEPS:]), self.made)
 
-    def command(self, command: Command, trouble: Trouble | None) -> None:
-        worked = any(command is one for one in self.outcome.worked)
-        for one in self._waiting() if worked or trouble else ():
-            if worked and programs.effect(command) is not Effect.WRITE:
+    def command(self, command: Command, trouble: Trouble | None, *, worked: bool) -> None:
+        effect = programs.effect(command)
+        for one in self._waiting() if self.open and (worked or trouble) else ():
+            if worked and one.trouble.missing_path and effect is not Effect.WRITE:
                 self._after_paths(one, [programs.located(command, word) for word in programs.named_files(command)])
             if one.trouble.command and one in self.open:
                 self._after_command(one, command, trouble)
@@ -134,7 +134,7 @@ class _Walk:
             self._begin(trouble, tuple(programs.purpose(one) for one in following[:4] if one.joint != ";"))
         if steps.edits(command):
             self._edit([programs.located(command, path) for path in command.written])
-        elif worked and (step := steps.of_command(command, self.made)):
+        elif worked and self._keeps(effect) and (step := steps.of_command(command, self.made)):
             self._take(step)
 
     def tool(self, trouble: Trouble | None) -> None:
@@ -157,6 +157,10 @@ class _Walk:
             self._edit(call.written if _writes_whole(call) else [])
         elif self.outcome.ok and not call.language and (self.open or call.effect is Effect.SETUP):
             self._take(steps.of_tool(call))
+
+    def _keeps(self, effect: Effect) -> bool:
+        """Whether a step with this effect may be in the trail at the end of the call."""
+        return bool(self.open or self.outcome.errors) or effect is Effect.SETUP
 
     def _waiting(self) -> list[Open]:
         return [one for one in self.open if one.place.at <= self.place.at]
@@ -308,7 +312,8 @@ class _Walk:
 
     def _edit(self, made: Sequence[str]) -> None:
         self.open = [replace(one, edited=True) for one in self.open]
-        self.made = tuple(dict.fromkeys((*made, *self.made)))[:_MAX_MADE]
+        if made:
+            self.made = tuple(dict.fromkeys((*made, *self.made)))[:_MAX_MADE]
 
     def _take(self, step: Step) -> None:
         self.done.append(Done(step, self.place, self.number))

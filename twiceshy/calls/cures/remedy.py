@@ -1,6 +1,5 @@
 """A cure as one session found it, and its wording once several sessions have had their say."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ from msgspec import Struct
 
 from twiceshy.calls import paths
 from twiceshy.regexes import regex
-from twiceshy.schemas.text import one_line
+from twiceshy.schemas.text import one_line, places_of
 
 MAX_TEXT = 300
 UNKNOWN = "…"
@@ -50,7 +49,7 @@ class Remedy(Struct, frozen=True, gc=False, array_like=True):
 
     def mentions(self, values: Sequence[str]) -> bool:
         text = " ".join((self.form, *(part.text for part in (*self.parts, *self.steps))))
-        return any(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) for value in values)
+        return any(places_of(value, text) for value in values)
 
     @property
     def keys(self) -> set[str]:

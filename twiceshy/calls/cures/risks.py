@@ -1,7 +1,8 @@
 """Cures that work by going around a safeguard. Agents find them readily, and only a person may approve one."""
 
-from twiceshy.calls.effects import name_parts
+from twiceshy.calls.effects import name_parts, words
 from twiceshy.regexes import regex
+from twiceshy.sieves import Sieve
 
 FORCES, SKIPS, WEAKENS = "it forces", "it skips a check", "it weakens security"
 DELETES, SILENCES = "it deletes data", "it silences a test"
@@ -31,30 +32,20 @@ _COMMANDS = {
     r"| -[km] ['\"]?not | -W ?ignore|\b(?:jest|vitest|test) (?:\S+ )*?-u\b)",
 }
 _RISKY_COMMANDS = [(risk, regex(pattern)) for risk, pattern in _COMMANDS.items()]
+_RISKY = Sieve([pattern for _, pattern in _RISKY_COMMANDS])
 _NAMES = {
-    FORCES: "force forced overwrite override admin sudo",
-    SKIPS: "skip bypass ignore disable unchecked",
-    WEAKENS: "insecure unsafe dangerously dangerous privileged grant",
-    DELETES: "delete remove drop destroy purge wipe truncate reset cancel cascade",
+    FORCES: words("force forced overwrite override admin sudo"),
+    SKIPS: words("skip bypass ignore disable unchecked"),
+    WEAKENS: words("insecure unsafe dangerously dangerous privileged grant"),
+    DELETES: words("delete remove drop destroy purge wipe truncate reset cancel cascade"),
 }
-_SAFEGUARDS = {
-    "verify",
-    "validate",
-    "validation",
-    "check",
-    "checks",
-    "strict",
-    "ssl",
-    "tls",
-    "secure",
-    "sandbox",
-    "safe",
-}
+_SAFEGUARDS = words("verify validate validation check checks strict ssl tls secure sandbox safe")
 
 
 def of_command(new: str, old: str = "") -> str:
     """The risk that a command has and the one that it replaces had not."""
-    for risk, pattern in _RISKY_COMMANDS:
+    for place in sorted(_RISKY.candidates(new)):
+        risk, pattern = _RISKY_COMMANDS[place]
         if len(pattern.findall(new)) > len(pattern.findall(old)):
             return risk
     return ""
@@ -69,4 +60,4 @@ def of_name(name: str, value: object = True) -> str:
         parts.update(name_parts(value[:40]))
     if "no" in parts and parts & _SAFEGUARDS:
         return SKIPS
-    return next((risk for risk, names in _NAMES.items() if parts.intersection(names.split())), "")
+    return next((risk for risk, names in _NAMES.items() if parts & names), "")

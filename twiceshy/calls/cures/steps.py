@@ -38,13 +38,11 @@ class Step(Struct, frozen=True, gc=False, array_like=True):
     prepares: bool = False
 
 
-@lru_cache(maxsize=4096)
 def edits(command: Command) -> bool:
     """Whether it changes what is in a file, which is the work of one task and no advice for another."""
-    is_an_edit = command.name in _EDITORS and programs.effect(command) is Effect.WRITE
-    is_a_rewind = programs.head(command)[:2] in (("git", "stash"), ("git", "checkout"), ("git", "apply"))
-    has_a_log = bool(command.written) and programs.effect(command) is not Effect.WRITE
-    return is_an_edit or is_a_rewind or (bool(command.written) and not has_a_log)
+    if programs.effect(command) is Effect.WRITE and (command.written or command.name in _EDITORS):
+        return True
+    return command.program == "git" and programs.head(command)[1:2] in (("stash",), ("checkout",), ("apply",))
 
 
 def of_command(command: Command, made: Collection[str]) -> Step | None:
@@ -54,10 +52,15 @@ def of_command(command: Command, made: Collection[str]) -> Step | None:
         is_the_root = command.words[1] == "."
         text = "go back to the project's root folder" if is_the_root else f"run {quote(command.text)}"
         return Step(command.text, text, Effect.UNKNOWN, is_a_command=True)
+    step = None if effect is Effect.LOOK else _of_run(command)
+    return None if step and programs.located(command, programs.script(command)) in made else step
+
+
+@lru_cache(maxsize=1024)
+def _of_run(command: Command) -> Step | None:
+    effect = programs.effect(command)
     only_checks = programs.activity(command) in _CHECKS and not programs.is_fixer(command)
-    if effect is Effect.LOOK or only_checks or programs.only_asks(command) or edits(command):
-        return None
-    if programs.is_inline(command) or programs.located(command, programs.script(command)) in made:
+    if only_checks or programs.only_asks(command) or edits(command) or programs.is_inline(command):
         return None
     line = command.text
     if is_own(line) or len(line) > _MAX_STEP_CHARS or command.has_document:
