@@ -5,7 +5,7 @@
     python benchmarks/live.py run this.json --endpoint URL --model NAME
     python benchmarks/live.py report none.json older.json this.json
 
-Running a command again resumes it. An endpoint's key goes in LIVE_API_KEY. docs/proof.md gives the method.
+Running a command again resumes it. An endpoint's key goes in LIVE_API_KEY. docs/reference/proof.md gives the method.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from twiceshy.cli.main import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -22,11 +23,38 @@ def each(pages):
 
 
 @each([page for page in PAGES if blocks(page, "python")])
-def test_the_python_examples_run_in_order_on_a_fresh_store(page, tmp_path):
+def test_the_python_examples_run_in_order_and_print_what_the_page_shows(page, tmp_path):
     script = tmp_path / "example.py"
     script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
+    for line in result.stdout.splitlines():
+        assert line in "".join(blocks(page, "text")).splitlines()
+
+
+def comparable(output):
+    """Its words, without the times, positions, checksums and folders that differ from run to run."""
+    return re.sub(r"\d{4}-\d\d-\d\d [\d:]+|\d{13}-\d+|\b[0-9a-f]{64}\b|(?<!\S)/\S+|─+", "*", output).split()
+
+
+@each([page for page in PAGES if blocks(page, "console")])
+def test_the_transcripts_are_what_the_commands_print(page, cli, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    monkeypatch.setenv("TWICESHY_NAMESPACE", "shop")
+    monkeypatch.setenv("TWICESHY_USER", "ann@laptop")
+    for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
+        program, *arguments = shlex.split(line)
+        with monkeypatch.context() as patch:
+            if "=" in program:
+                patch.setenv(*program.split("="))
+                program, *arguments = arguments
+            if program == "cat":
+                printed = (tmp_path / arguments[0]).read_text(encoding="utf-8")
+            else:
+                result = cli(*arguments, cwd=tmp_path, code=None)
+                printed = result.stdout + result.stderr
+        assert comparable(printed) == comparable(shown), line
 
 
 @each([page for page in PAGES if any("twiceshy " in block for block in blocks(page, "sh"))])
@@ -56,4 +84,10 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_code_names_only_pages_that_exist():
+    files = [path for folder in ("twiceshy", "benchmarks", "examples") for path in (ROOT / folder).rglob("*.py")]
+    named = {name for path in files for name in re.findall(r"docs/[\w/-]+\.md", path.read_text(encoding="utf-8"))}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

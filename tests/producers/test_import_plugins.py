@@ -7,7 +7,7 @@ from tests.producers import transcripts as t
 from tests.producers.transcripts import jsonl, story
 from twiceshy.producers.importers.reading import read_paths
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "importing.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "reference" / "importing.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"(?s)## Adding a format.*?```python\n(.*?)```", MANUAL)[1]
 JOB = {"job": "build-7", "command": "make", "status": 2, "log": "no rule"}
 

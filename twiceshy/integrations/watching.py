@@ -33,7 +33,7 @@ _MOST_CORRECTIONS_IN_A_ROW = 5
 
 
 class Options(TypedDict, total=False):
-    """What every integration takes. docs/frameworks.md describes each."""
+    """What every integration takes. docs/reference/frameworks.md describes each."""
 
     memory: Memory | AsyncMemory
     session: str
