@@ -2,8 +2,8 @@
 
     python benchmarks/real_calls.py [PATH...] [--older PYTHON] [--rounds 3]
 
-Paths are as for lessons.py. PYTHON runs a checkout of the earlier release. Each release records the same calls, with all
-that its `record_success` takes, into one namespace on a server of its own.
+Paths are as for lessons.py. PYTHON runs a checkout of the earlier release. Each release records the same calls, with
+all that its `record_success` takes, into one namespace on a server of its own.
 """
 
 import argparse

@@ -17,7 +17,7 @@ class Head(Doc, frozen=True):
     """How far the views have come, and the little state that every fold and query needs.
 
     `regroup_after` is set while the log, somewhere after that position, has a grouping decision that these views were
-    not built with. `stopped` says why each plug-in that raised is no longer folded.
+    not built with. `stopped` says why each plug-in that raised is no longer folded. `ids` counts the events' ids.
     """
 
     # Other releases read the first five fields, so those keep their places.
@@ -32,6 +32,7 @@ class Head(Doc, frozen=True):
     holdout_since: int = 0
     regroup_after: str | None = None
     stopped: dict[str, str] = {}
+    ids: int = 0
 
     def advanced(self, position: str, applied: int, duplicates: int, dead_letters: int) -> "Head":
         return replace(

@@ -11,7 +11,8 @@ from twiceshy.engine.grouping import Grouping
 from twiceshy.engine.prepare import Unreadable, read, read_event
 from twiceshy.engine.views import Views
 from twiceshy.projections import batch
-from twiceshy.projections.delivery import DEAD_LETTERS, IDS
+from twiceshy.projections.delivery import DEAD_LETTERS
+from twiceshy.projections.ids import is_known
 from twiceshy.redaction import redact
 from twiceshy.schemas.codec import check_record
 from twiceshy.schemas.errors import HistoryIncomplete, InvalidInput, NotFound, StoreError
@@ -49,7 +50,7 @@ def retry(memory: Memory, position: str, corrected: Event | None = None) -> None
     event, raw = to_entry(event)
 
     def is_new(views: Views, grouping: Grouping) -> bool:
-        if views.get(IDS, event.id or ""):
+        if is_known(views, event.id or ""):
             return False
         fact = read((position, raw), grouping)
         if isinstance(fact, Unreadable):

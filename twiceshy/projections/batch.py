@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from twiceshy.engine.dispatch import Dispatch
 from twiceshy.engine.grouping import Grouping, is_decision
+from twiceshy.engine.head import Head
 from twiceshy.engine.in_memory import InMemorySource
 from twiceshy.engine.prepare import Fact, Unreadable, read, reason_for
 from twiceshy.engine.registry import Registry
 from twiceshy.engine.views import Views, Wanted
-from twiceshy.projections import delivery
-from twiceshy.projections.delivery import IDS
+from twiceshy.projections import delivery, ids
 from twiceshy.projections.registry import registry as installed_registry
 from twiceshy.schemas.errors import StoreError
 from twiceshy.schemas.events import Reset
@@ -31,17 +31,16 @@ class Regrouped(Exception):
         self.duplicate = duplicate
 
 
-def wanted(facts: Sequence[Prepared], registry: Registry | None = None) -> list[Wanted]:
-    """What folding these will probably read."""
+def wanted(facts: Sequence[Prepared], registry: Registry | None = None, head: Head | None = None) -> list[Wanted]:
+    """What folding these after `head` will probably read."""
     registry, found = registry or installed_registry(), []
     for fact in facts:
         if isinstance(fact, Fact):
             # The fold will meet the same fault, and park the entry.
             with suppress(Exception):
                 found += registry.wanted(fact)
-            if fact.event.id:
-                found.append((IDS, fact.event.id))
-    return found
+    named = [fact.event.id for fact in facts if isinstance(fact, Fact) and fact.event.id]
+    return found + ids.wanted(named, head.ids if head else 0)
 
 
 def fold(
@@ -65,7 +64,7 @@ def fold(
     registry = registry or installed_registry()
     facts = facts or [read(entry, grouping) for entry in entries]
     facts = facts[: _batch_end(facts)]
-    views.preload(wanted(facts, registry))
+    views.preload(wanted(facts, registry, views.head))
     dispatch, era, misses = Dispatch(registry, views, grouping), views.head.era, views.misses
     scoutings = _SCOUTINGS if is_far else 0
     applied = duplicates = dead = folded = 0
@@ -80,7 +79,7 @@ def fold(
             reason: str | None = fact.reason
         elif keep and not keep(fact):
             continue
-        elif fact.event.id and views.get(IDS, fact.event.id):
+        elif fact.event.id and ids.is_known(views, fact.event.id):
             if position in grouping.decisions:
                 raise Regrouped(position)
             duplicates += 1
@@ -127,7 +126,7 @@ def _apply(dispatch: Dispatch, fact: Fact) -> str | None:
     except Exception as error:
         views.undo(mark)
         return reason_for(error)
-    delivery.note_applied(views, fact)
+    ids.note(views, fact.event)
     return None
 
 

@@ -7,6 +7,7 @@ from twiceshy.engine import Doc, Projection, Tx, Views
 from twiceshy.engine.views import Reader
 from twiceshy.projections.derived import AnswerCorrected, Answered, AnswerScored, Rejection, Sighted
 from twiceshy.projections.orders import is_standing_order
+from twiceshy.projections.sessions import expires
 from twiceshy.schemas.events import Answer, Correction, Request, Score
 
 
@@ -43,6 +44,7 @@ REQUESTS = CONVERSATIONS.table("request", str, str)
 REPLIES = CONVERSATIONS.table("reply", str, Reply)
 REJECTIONS = CONVERSATIONS.table("rejection", str, Rejection)
 OUTCOMES = CONVERSATIONS.table("outcomes", str, Outcomes)
+expires(CONVERSATIONS, REQUESTS, REPLIES, REJECTIONS)
 
 
 @CONVERSATIONS.on(Request)

@@ -1,4 +1,4 @@
-"""What became of each entry: the ids that were applied, and the dead letters with their bytes and the reason."""
+"""Dead letters: the entries that could not be applied, with their bytes and the reason."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -7,16 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from twiceshy.engine import Doc, Projection, Tx, Views
-from twiceshy.engine.prepare import Fact
 from twiceshy.redaction import redact
 from twiceshy.schemas.clipping import clip_redacted
-from twiceshy.schemas.events import Forgotten, Retried
+from twiceshy.schemas.events import Retried
 from twiceshy.schemas.limits import MAX_RECORD_BYTES
 from twiceshy.schemas.storage import NO_EVENT_FIELD
 from twiceshy.schemas.text import one_line
 from twiceshy.schemas.times import arrival, order, to_datetime
-
-FORGOTTEN = "forgotten"
 
 
 class DeadLetter(Doc, frozen=True):
@@ -41,8 +38,6 @@ class DeadLetterView(Struct, frozen=True):
 
 
 DELIVERY = Projection("delivery", core=True)
-# The position at which each id was first applied, or `FORGOTTEN`.
-IDS = DELIVERY.table("id", str, str)
 # By position. Other releases look for these keys.
 DEAD_LETTERS = DELIVERY.table("dead", str, DeadLetter)
 WAITING = DELIVERY.index("dead", Waiting)
@@ -51,14 +46,6 @@ WAITING = DELIVERY.index("dead", Waiting)
 @DEAD_LETTERS.index(WAITING)
 def _waiting(position: str, letter: DeadLetter) -> tuple[Waiting, ...]:
     return () if letter.retried else (Waiting(*order(position), position),)
-
-
-def note_applied(views: Views, fact: Fact) -> None:
-    if fact.event.id:
-        views.put(IDS, fact.event.id, fact.position)
-    if isinstance(fact.event, Forgotten):
-        for forgotten in filter(None, fact.event.ids):
-            views.put(IDS, forgotten, FORGOTTEN)
 
 
 def park(views: Views, position: str, raw: bytes, reason: str) -> None:

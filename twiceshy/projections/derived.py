@@ -230,3 +230,9 @@ class AnswerScored(Derived, frozen=True):
 
     session: str
     high: bool
+
+
+class SessionsExpired(Derived, frozen=True):
+    """These sessions have been silent for the policy's `session_days`. One that speaks again starts afresh."""
+
+    sessions: tuple[str, ...]

@@ -11,7 +11,9 @@ from twiceshy.plugins import Plugins, installed
 
 # They hear each fact in this order, so one may rely on what those before it have written.
 _OWN = (
+    "ids",
     "delivery",
+    "sessions",
     "conversations",
     "directives",
     "drift",

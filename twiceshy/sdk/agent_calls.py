@@ -13,8 +13,8 @@ from twiceshy.producers.snapshot import collect_facts
 from twiceshy.producers.tool_schemas import tool_schemas
 from twiceshy.projections import batch
 from twiceshy.projections.conversations import REPLIES
-from twiceshy.projections.delivery import IDS
 from twiceshy.projections.directives.wishes import to_remember
+from twiceshy.projections.ids import known as known_among
 from twiceshy.projections.mistakes.queries import ALL, OPEN, MistakeView, fit_for, page
 from twiceshy.prompts import hint
 from twiceshy.prompts import warning as guard
@@ -213,7 +213,7 @@ class AgentCalls(Fixing):
 
     def known_ids(self, ids: Sequence[str]) -> set[str]:
         """Those of these event ids that were recorded before. None are known while the store is down."""
-        return self.engine.serve(lambda views: set(views.get_many(IDS, [*map(as_text, ids)])))[0] or set()
+        return self.engine.serve(lambda views: known_among(views, map(as_text, ids)))[0] or set()
 
     def last_answer(self, session: str) -> tuple[str | None, str | None]:
         """The session's latest answer and its prompt, as far as they are known."""
@@ -240,7 +240,7 @@ class AgentCalls(Fixing):
             return found
 
         projector.expect(raw, fact, grouping)
-        wanted = batch.wanted([fact], projector.registry)
+        wanted = batch.wanted([fact], projector.registry, projector.views.head)
         wanted += hint.wanted(fact.sighting, event.session) if fact.sighting else []
         found, stale = self.engine.serve(answer, wanted, prepared, scans=False)
         if fact.sighting and (stale or found is None):

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from twiceshy.projections.delivery import FORGOTTEN, IDS
+from twiceshy.projections.ids import FORGOTTEN
+from twiceshy.projections.ids import known as known_among
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import Event
 from twiceshy.schemas.sanitizing import to_entry
@@ -33,7 +34,7 @@ def append_events(
     former_ids = former_ids or {}
     ids = [*(event.id for event in events if event.id), *former_ids.values()]
     if skip_known:
-        known = set(engine.read(lambda views: views.get_many(IDS, ids)))
+        known = engine.read(lambda views: known_among(views, ids))
     else:
         known = _forgotten(engine, ids) if ids else set()
     known |= {event_id for event_id, former in former_ids.items() if former in known}
@@ -59,4 +60,4 @@ def append_events(
 def _forgotten(engine: Engine, ids: Sequence[str]) -> set[str]:
     projector = engine.own_projector()
     projector.settle()
-    return {name for name, position in projector.views.get_many(IDS, ids).items() if position == FORGOTTEN}
+    return set(projector.views.get_many(FORGOTTEN, ids))

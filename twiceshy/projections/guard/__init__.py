@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from twiceshy.calls.effects import Need
 from twiceshy.engine import Doc, Projection
+from twiceshy.projections.sessions import expires
 
 
 class Stuck(Doc, frozen=True):
@@ -72,6 +73,7 @@ FAILED_CALLS = GUARD.table("failed-call", str, FailureRun, resets=True)
 NAMES = GUARD.table("name", Group, dict[str, FailureRun], resets=True)
 # Under the empty key: how many calls, in any session, may have changed something.
 CHANGES = GUARD.table("changes", str, int, resets=True)
+expires(GUARD, SITUATIONS)
 
 NOTHING_YET = Situation()
 

@@ -7,6 +7,7 @@ from twiceshy.calls.cures.remedy import Remedy
 from twiceshy.engine import Doc, Projection
 from twiceshy.projections import terms
 from twiceshy.projections.derived import Example
+from twiceshy.projections.sessions import expires
 
 Status = Literal["candidate", "confirmed", "waiting", "rejected", "faded"]
 
@@ -152,6 +153,7 @@ CURED_BY_TEXT = LESSONS.table("cure-text", str, tuple[str, ...], resets=True)
 CURED_BY_SIGNATURE = LESSONS.table("cure-signature", str, tuple[str, ...], resets=True)
 BY_STRENGTH = LESSONS.index("cures", ByStrength, resets=True)
 WAITING = LESSONS.index("waiting", CureKey, resets=True)
+expires(LESSONS, SESSIONS)
 
 
 @OBSTACLES.index(BY_STRENGTH, basis=lambda obstacle: obstacle.cures)

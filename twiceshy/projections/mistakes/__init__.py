@@ -152,6 +152,8 @@ READ_MODEL = Projection("mistakes", core=True)
 MISTAKES = READ_MODEL.table("mistake", str, Mistake, resets=True)
 SAMPLES = READ_MODEL.table("sample", str, Sample, resets=True)
 ENCOUNTERS = READ_MODEL.table("met", Met, Encounter, resets=True)
+# By session: the signatures of its encounters, so that those can expire with it.
+MET_BY = READ_MODEL.table("met-by", str, tuple[str, ...], resets=True)
 BY_COUNT = READ_MODEL.index("count", ByCount, resets=True)
 BY_FIRST = READ_MODEL.index("first", ByFirst, resets=True)
 

@@ -12,9 +12,10 @@ from twiceshy.engine.prepare import Fact
 from twiceshy.engine.views import Wanted
 from twiceshy.projections import drift, terms
 from twiceshy.projections.conversations import REQUESTS, request_of
-from twiceshy.projections.derived import Drifted, Occurred, Sighted
+from twiceshy.projections.derived import Drifted, Occurred, SessionsExpired, Sighted
 from twiceshy.projections.mistakes import (
     ENCOUNTERS,
+    MET_BY,
     MISTAKES,
     READ_MODEL,
     RECENT_SESSIONS,
@@ -33,6 +34,8 @@ from twiceshy.schemas.times import arrival
 
 _MAX_PATTERNS = 8
 _SAMPLE_BYTES = 4000
+# A session that goes on for good would rewrite an ever longer list. Its earlier encounters stay.
+_MAX_MET = 256
 
 
 @READ_MODEL.reads(Failure, Success, Correction, Refutation, Attempt)
@@ -41,6 +44,7 @@ def _wanted(fact: Fact, _: object) -> Iterator[Wanted]:
         yield MISTAKES, seen.signature
         if fact.session:
             yield from ((ENCOUNTERS, Met(fact.session, seen.signature)), (REQUESTS, fact.session))
+            yield MET_BY, fact.session
 
 
 @READ_MODEL.on(Failure)
@@ -61,6 +65,14 @@ def _muted(tx: Tx, event: Muted) -> None:
     signature = known(tx, event.signature, event.anchor)
     if mistake := tx.get(MISTAKES, signature):
         tx.put(MISTAKES, signature, replace(mistake, muted=event.muted))
+
+
+@READ_MODEL.on(SessionsExpired)
+def _expired(tx: Tx, expired: SessionsExpired) -> None:
+    for session, signatures in tx.get_many(MET_BY, expired.sessions).items():
+        tx.put(MET_BY, session, None)
+        for signature in signatures:
+            tx.put(ENCOUNTERS, Met(session, signature), None)
 
 
 @READ_MODEL.on(Sighted)
@@ -128,7 +140,11 @@ def _counted(tx: Tx, seen: Sighting, prompt: str | None, change: str | None) -> 
         key = Met(session, seen.signature)
         times = met.times if (met := tx.get(ENCOUNTERS, key)) else 0
         tx.put(ENCOUNTERS, key, Encounter(times + 1, fact.position, args, getattr(event, "prompt", None)))
-        sessions, session_count = _with_session(sessions, session, at), session_count + (not times)
+        if not times:
+            tx.put(MET_BY, session, (*(tx.get(MET_BY, session) or ()), seen.signature)[-_MAX_MET:])
+            # It may have come back after it had expired.
+            session_count += session not in dict(sessions)
+        sessions = _with_session(sessions, session, at)
     elif anonymous_at is None or at > anonymous_at:
         anonymous_at = at
     return replace(

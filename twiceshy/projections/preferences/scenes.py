@@ -10,6 +10,7 @@ from twiceshy.engine.prepare import Fact
 from twiceshy.engine.views import Wanted
 from twiceshy.projections.conversations import REPLIES
 from twiceshy.projections.preferences import PREFERENCES, Scene, Turn
+from twiceshy.projections.sessions import expires
 from twiceshy.schemas.clipping import clip
 from twiceshy.schemas.events import Answer, Call, Correction, Failure, Request, Success
 from twiceshy.schemas.text import args_text
@@ -40,6 +41,7 @@ class Step(Doc, frozen=True):
 
 # By session: the steps behind its next choice, its last answer and its latest mistakes, each of them once.
 STEPS = PREFERENCES.table("steps", str, tuple[Step, ...])
+expires(PREFERENCES, STEPS)
 
 
 def before_call(tx: Tx, session: str | None, position: str) -> Scene | None:

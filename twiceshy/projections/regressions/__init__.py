@@ -1,6 +1,7 @@
 """When a mistake comes back after its fix, and whether that says anything against the fix."""
 
 from twiceshy.engine import Doc, Projection
+from twiceshy.projections.sessions import expires
 
 
 class Reopened(Doc, frozen=True):
@@ -15,3 +16,4 @@ class Reopened(Doc, frozen=True):
 REGRESSIONS = Projection("regressions", core=True)
 # By session.
 REOPENED = REGRESSIONS.table("reopened", str, tuple[Reopened, ...], resets=True)
+expires(REGRESSIONS, REOPENED)
