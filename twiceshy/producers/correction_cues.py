@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from twiceshy.regexes import regex
+
 # People object at the start or the end of a message. The middle of a long one is a pasted log.
 _HEAD_CHARS, _TAIL_CHARS = 1500, 500
 
@@ -129,14 +131,10 @@ _STATEMENTS = {
     r"|\b(?:go|revert) back to (?:your|the (?:original|previous|old))",
 }
 
-_SUPPOSING = re.compile(
-    r"\b(?:if|unless|whether|when|whenever|in case|suppose|ensure|make sure|check that|maybe|where)\b"
-)
-_QUESTION = re.compile(
-    rf"{_FILLER}(?:is|are|was|does|did|can|could|would|should|will|what|how|why|where|which) (?!not)"
-)
-_CONTRAST = re.compile(r"(?:\S+ ){1,8}not (?!sure|yet|now|found|being|bad)\S+(?: \S+){0,2}$(?<!\?)")
-_AUXILIARY_NOT = re.compile(r"\b(?:is|are|was|were|does|do|did|has|have|will|can|could|should|would|or|if|why|am) not ")
+_SUPPOSING = regex(r"\b(?:if|unless|whether|when|whenever|in case|suppose|ensure|make sure|check that|maybe|where)\b")
+_QUESTION = regex(rf"{_FILLER}(?:is|are|was|does|did|can|could|would|should|will|what|how|why|where|which) (?!not)")
+_CONTRAST = regex(r"(?:\S+ ){1,8}not (?!sure|yet|now|found|being|bad)\S+(?: \S+){0,2}$(?<!\?)")
+_AUXILIARY_NOT = regex(r"\b(?:is|are|was|were|does|do|did|has|have|will|can|could|should|would|or|if|why|am) not ")
 _REWRITES = (
     (r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|\"[^\"\n]{1,200}\"", " code "),
     (r"\bwon'?t\b", "will not"),
@@ -155,7 +153,7 @@ _REWRITES = (
 def _patterns() -> tuple[re.Pattern[str], ...]:
     """Compiled on first use, since most processes that import this never see a user's message."""
     return tuple(
-        re.compile("|".join(f"(?:{cue})" for cue in cues.values())) for cues in (_OPENERS, _CHALLENGES, _STATEMENTS)
+        regex("|".join(f"(?:{cue})" for cue in cues.values())) for cues in (_OPENERS, _CHALLENGES, _STATEMENTS)
     )
 
 

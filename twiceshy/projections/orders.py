@@ -3,22 +3,23 @@
 import re
 
 from twiceshy.projections.terms import terms
+from twiceshy.regexes import regex
 
 _MAX_READ = 2000
 
-_ORDER = re.compile(
+_ORDER = regex(
     r"(?:(?:ok|okay|also|and|but|oh|btw|please|thanks|thank you|good|great|remember|note)\W+)*"
     r"(?:(?:do not|don'?t|never|stop(?= \w+ing))(?: ever)?(?: us(?:e|ing))? (?P<forbidden>[^,;.!\n]*)"
     r"|always|from now on|going forward|in (?:the )?future|next time)",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_SENTENCE_END = regex(r"(?<=[.!?])\s+|\n+")
 _ASSENT = (
     r"(?:understood|got it|ok|okay|noted|sure|will do|of course|all ?right|acknowledged|agreed|sorry|apologies|thanks"
     r"|thank you|no problem|good (?:point|catch|to know)|makes sense|you(?:'re| are) (?:absolutely )?right)"
 )
 _PROMISE = r"(?:(?:from now on|going forward|next time|in (?:the )?future),? )?(?:I|we)(?:'ll| will| won'?t| shall)\b"
-_ACKNOWLEDGEMENT = re.compile(rf"(?:{_ASSENT}\b\W*)*(?:{_PROMISE}[^:`]*)?", re.IGNORECASE)
+_ACKNOWLEDGEMENT = regex(rf"(?:{_ASSENT}\b\W*)*(?:{_PROMISE}[^:`]*)?", re.IGNORECASE)
 
 
 def is_standing_order(message: str, answer: str | None) -> bool:

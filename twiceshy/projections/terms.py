@@ -1,11 +1,11 @@
 """The words by which a request finds a mistake or a rule."""
 
-import re
 from functools import lru_cache
 from math import log2
 from typing import Literal, NamedTuple
 
 from twiceshy.engine import Index
+from twiceshy.regexes import regex
 
 Kind = Literal["m", "r", "l"]
 
@@ -36,7 +36,7 @@ BY_TERM = Index("w", Posting, resets=True)
 
 _HIRAGANA, _UNSPACED = "\u3040-\u309f", "\u30a0-\u30ff\u3400-\u9fff\uf900-\ufaff"
 # Chinese and Japanese have no spaces, so each pair of characters counts as a word. Hiragana is mostly grammar.
-_WORD = re.compile(
+_WORD = regex(
     rf"([^\W_{_HIRAGANA}{_UNSPACED}]{{2,40}})|(?=([{_UNSPACED}]{{2}}))"
     rf"|(?<![{_UNSPACED}])([{_UNSPACED}][{_HIRAGANA}]?)(?![{_UNSPACED}](?<![{_HIRAGANA}].))"
 )

@@ -12,6 +12,7 @@ from twiceshy.projections.lessons.queries import Lesson, lessons
 from twiceshy.projections.mistakes import MISTAKES
 from twiceshy.projections.mistakes.queries import find
 from twiceshy.redaction import redact
+from twiceshy.regexes import regex
 from twiceshy.schemas import events
 from twiceshy.schemas.errors import NotFound
 from twiceshy.schemas.team_file import Line
@@ -19,7 +20,7 @@ from twiceshy.schemas.text import one_line
 
 # A pattern may be named by a signature that has a fix too.
 RULE = "rule:"
-_ADDRESS = re.compile(r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@[a-z][\w-]{0,60}(?:\.[a-z][\w-]{1,60})+", re.IGNORECASE)
+_ADDRESS = regex(r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@[a-z][\w-]{0,60}(?:\.[a-z][\w-]{1,60})+", re.IGNORECASE)
 
 
 def lines(views: Views) -> dict[str, Line]:

@@ -4,33 +4,34 @@ import re
 from typing import NamedTuple
 
 from twiceshy.projections.terms import terms
+from twiceshy.regexes import regex
 from twiceshy.schemas.text import one_line
 
 _MAX_READ, _MAX_KEPT = 2000, 240
 
-_REMEMBER = re.compile(r"\s*(?:please\s+)?remember\s*:\s*(?=\S)", re.IGNORECASE)
-_OPENING = re.compile(
+_REMEMBER = regex(r"\s*(?:please\s+)?remember\s*:\s*(?=\S)", re.IGNORECASE)
+_OPENING = regex(
     r"(?:\W*\b(?:no+|nope|wrong|actually|wait|stop|sorry|again|ugh|hmm+|i (?:said|told you)"
     r"|(?:that|this|it)(?:'s| is) (?:wrong|incorrect|not (?:right|it|correct)))\s*[,.!:;—–-])+\s*",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
-_STANDING = re.compile(
+_SENTENCE_END = regex(r"(?<=[.!?])\s+|\n+")
+_STANDING = regex(
     r"\b(?:always|never|prefer|from now on|in (?:the )?future|next time|every time|we (?:only )?use"
     r"|(?<!i )(?<!they )(?:don'?t|do not|stop) (?:ever )?\w+ (?!(?:that|this|it|those|these|them)\b)\S+"
     r"|use\b.{1,60}\b(?:not|instead|rather than))\b"
     r"|^(?:please )?use (?!(?:that|this|it|the other|those|these)\b)",
     re.IGNORECASE,
 )
-_PASSING = re.compile(r"\b(?:yet|for now|right now|this time|today|just now)\b|\?$", re.IGNORECASE)
-_SPURNED = re.compile(
+_PASSING = regex(r"\b(?:yet|for now|right now|this time|today|just now)\b|\?$", re.IGNORECASE)
+_SPURNED = regex(
     r"\b(?:instead of|rather than|(?:never|don'?t|do not|stop) (?:ever )?(?:use|using|run|running)|not|never)\s+"
     r"(?:`(?P<quoted>[^`]{1,80})`|(?P<word>[a-z][\w-]*(?:\.\w+)?(?: [a-z-][\w-]*){0,2}?)"
     r"(?=[\s.,;!)]*(?:$|[.,;!)]| here| in | for | please)))",
     re.IGNORECASE,
 )
 # A complaint or a question means nothing to another session. An order may.
-_ORDER = re.compile(
+_ORDER = regex(
     r"(?:please )?(?:(?:don'?t|do not|stop|keep|leave|only|i (?:don'?t )?want)\b"
     r"|(?:[^\s,]+,? ){1,4}not (?!\w+ing\b)\S)",
     re.IGNORECASE,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from twiceshy.regexes import regex
 from twiceshy.schemas.text import args_text
 
 _MAX_CHARS = 4000
@@ -20,13 +21,13 @@ _OTHER_WORDS = (
 )
 _QUALIFIER = f"(?:{_THING_WORDS}|{_OTHER_WORDS})"
 # What follows a colon is the thing's own name, as in `target:db.internal`.
-_LEADING = re.compile(rf"(?:{_QUALIFIER}[._ =]+)*(?:{_QUALIFIER}(?::\s*|$))?")
-_TRAILING = re.compile(rf"[:._ -](?:{_OTHER_WORDS})$")
-_TRAILING_THING = re.compile(rf"[:._ ](?:{_THING_WORDS})$")
-_THING = re.compile(rf"(?<![^\W_])(?:{_THING_WORDS})(?![^\W_])")
-_ADDRESS = re.compile(r"/dev/.+|\w+://.+|\d+(?:\.\d+){3}(?:[:/]\d+)?|tty\w+|(?:com|eth|wlan|hci|can)\d+")
-_HOST_NAME = re.compile(r"[a-z][\w-]*(?:\.[a-z][\w-]*)+(?::\d+)?")
-_VALUE_PART = re.compile(r"[^\s,;\"\[\]{}]{3,}")
+_LEADING = regex(rf"(?:{_QUALIFIER}[._ =]+)*(?:{_QUALIFIER}(?::\s*|$))?")
+_TRAILING = regex(rf"[:._ -](?:{_OTHER_WORDS})$")
+_TRAILING_THING = regex(rf"[:._ ](?:{_THING_WORDS})$")
+_THING = regex(rf"(?<![^\W_])(?:{_THING_WORDS})(?![^\W_])")
+_ADDRESS = regex(r"/dev/.+|\w+://.+|\d+(?:\.\d+){3}(?:[:/]\d+)?|tty\w+|(?:com|eth|wlan|hci|can)\d+")
+_HOST_NAME = regex(r"[a-z][\w-]*(?:\.[a-z][\w-]*)+(?::\d+)?")
+_VALUE_PART = regex(r"[^\s,;\"\[\]{}]{3,}")
 _STATES = frozenset(
     """
     true false null none yes off down present absent missing connected disconnected attached detached online offline
@@ -35,7 +36,7 @@ _STATES = frozenset(
 )
 
 _COMMAND_KEYS = ("command", "cmd", "commands", "argv", "args", "script", "program", "executable", "input")
-_SHELL_TOKEN = re.compile(r"""[;|&\n()`]|"[^"]*"|'[^']*'|[^\s;|&()`]+""")
+_SHELL_TOKEN = regex(r"""[;|&\n()`]|"[^"]*"|'[^']*'|[^\s;|&()`]+""")
 _SEPARATORS = frozenset(";|&\n()`")
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
 _WRAPPERS = _SHELLS.union(
@@ -43,11 +44,11 @@ _WRAPPERS = _SHELLS.union(
 )
 _RUNNERS = frozenset({("uv", "run"), ("poetry", "run"), ("pipx", "run"), ("bundle", "exec"), ("python", "-m")})
 # A program that starts a line of the error, or that the shell could not find.
-_SPEAKER = re.compile(
+_SPEAKER = regex(
     r"^(?:\S{0,20}sh: (?:line )?(?:\d+: )?)?([\w./+-]{1,80})(?:: | err!| error | v\d)|command not found: (\S{1,80})",
     re.MULTILINE,
 )
-_SPELLING = re.compile(r"(python|pip|ruby|php|perl|gcc|g\+\+|clang|node)(?:-?[\d.]+|\.?js)?")
+_SPELLING = regex(r"(python|pip|ruby|php|perl|gcc|g\+\+|clang|node)(?:-?[\d.]+|\.?js)?")
 _RUNS_ON = {
     **dict.fromkeys(("npm", "npx", "yarn", "pnpm", "tsc", "jest", "vitest", "eslint"), "node"),
     **dict.fromkeys(("pip", "pytest", "mypy", "tox"), "python"),

@@ -28,6 +28,7 @@ from twiceshy.projections.extinction import (
 )
 from twiceshy.projections.mistakes import MISTAKES, is_muted, locate
 from twiceshy.projections.notices import announce
+from twiceshy.regexes import regex
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import Attempt, Correction, Failure, Refutation, Resolve, RuleChanged, Success
 from twiceshy.schemas.times import DAY, arrival
@@ -37,11 +38,11 @@ _MAX_CANDIDATES = 3
 _MAX_GATES = 200
 
 _SCORES = (
-    (20, re.compile(r"\b(?:before|verify|check|confirm|ensure|validate|run|query|read|test|log|write)\b", re.I)),
-    (15, re.compile(r"\b(?:never|always|must|should|do\s+not|instead|first)\b", re.I)),
-    (10, re.compile(r"\n|[.,;] +\S")),
+    (20, regex(r"\b(?:before|verify|check|confirm|ensure|validate|run|query|read|test|log|write)\b", re.I)),
+    (15, regex(r"\b(?:never|always|must|should|do\s+not|instead|first)\b", re.I)),
+    (10, regex(r"\n|[.,;] +\S")),
     # One letter on each side of a dot, and then another dot, is an abbreviation such as "e.g.".
-    (15, re.compile(r"(?!\b\w\.\w\.)\w\.(?:[a-z][a-z0-9]{0,9}|[A-Z][A-Z0-9]{0,3})\b|[a-z][0-9]*_[a-z0-9]")),
+    (15, regex(r"(?!\b\w\.\w\.)\w\.(?:[a-z][a-z0-9]{0,9}|[A-Z][A-Z0-9]{0,3})\b|[a-z][0-9]*_[a-z0-9]")),
 )
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import posixpath
-import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from twiceshy.engine.grouping import Sighting
 from twiceshy.engine.tables import Doc
 from twiceshy.projections.tasks.tiers import Tier, probes_used, tier_of
+from twiceshy.regexes import regex
 from twiceshy.schemas.events import Attempt
 
 Result = Literal["failed", "passed", "noted"]
@@ -23,7 +23,7 @@ _MAX_CHECKS = 1000
 _MAX_FILES = 50
 
 # Operators stay, since `<` for `<=` is a different change.
-_TOKEN = re.compile(r"\w+|[^\w\s.,;:'\"`’]")
+_TOKEN = regex(r"\w+|[^\w\s.,;:'\"`’]")
 _FILLER = frozenset({"a", "an", "the", "maybe", "perhaps", "probably"})
 
 

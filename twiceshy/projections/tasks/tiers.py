@@ -1,16 +1,17 @@
 """What an error's text says about its tier, and the probes that an escalation offers."""
 
-import re
 from typing import Literal
+
+from twiceshy.regexes import regex
 
 Tier = Literal[1, 2, 3]
 
-_MECHANICAL = re.compile(
+_MECHANICAL = regex(
     r"did you mean|(?:syntax|name|import|modulenotfound|indentation) ?error|command not found|no such (?:file|column)"
     r"|unsupported (?:operand|format (?:character|string))|not supported between instances|positional argument"
     r"|(?:unknown|unrecognized|unsupported|invalid) (?:option|flag|argument)"
 )
-_DEAD_END = re.compile(
+_DEAD_END = regex(
     r"\bunsupported|notsupported|notimplemented|not (?:yet |currently )?(?:supported|implemented)"
     r"|(?:does not|doesn't|do not) support|no longer (?:supported|available|exists)|(?:been|was) (?:removed|retired)"
     r"|only (?:available|supported|works) (?:on|in|with|for)|resolutionimpossible|\beresolve\b|conflicting dependencies"
@@ -27,7 +28,7 @@ _PROBES = (
     ("inspect", "inspect the running state", r"\b(?:debugger|breakpoint|pdb|gdb|lldb|strace|inspected)\b"),
 )
 PROBES = {name: advice for name, advice, _ in _PROBES}
-_PROBE_CUES = {name: re.compile(cue) for name, _, cue in _PROBES}
+_PROBE_CUES = {name: regex(cue) for name, _, cue in _PROBES}
 
 
 def tier_of(error: str, *, silent: bool) -> Tier:
