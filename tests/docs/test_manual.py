@@ -23,7 +23,7 @@ def each(pages):
 
 
 @each([page for page in PAGES if blocks(page, "python")])
-def test_the_python_examples_run_in_order_and_print_what_the_page_shows(page, tmp_path):
+def test_the_python_examples_run_in_order_and_print_what_the_page_shows(page, redis_url, tmp_path):
     script = tmp_path / "example.py"
     script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300)
