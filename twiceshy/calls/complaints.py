@@ -55,7 +55,6 @@ _MISSING = [
     for kind, wordings in _WORDINGS.items()
     for wording in wordings
 ]
-_LACKS = Sieve([wording for _, wording in _MISSING])
 _TRANSIENT = regex(
     r"timed? ?out|deadline exceeded|temporar|try again|retry|rate.?limit|too many requests|overloaded|unavailable"
     r"|bad gateway|internal server error|connection (?:refused|reset|closed|aborted)|econn|eai_again|not connect"
@@ -72,7 +71,7 @@ _MALFORMED = regex(
     r"|missing \w+ required|required (?:parameter|argument|field|property)|unexpected keyword|^usage:|missing operand"
 )
 _ASKS_FOR_A_LOOK = regex(r"\b(?:read|view|fetch|get|list)\b.{0,60}\b(?:first|before|again)\b")
-_NATURES = Sieve([_MALFORMED, _PENDING, _TRANSIENT, _ASKS_FOR_A_LOOK])
+_WORDED = Sieve([*(wording for _, wording in _MISSING), _MALFORMED, _PENDING, _TRANSIENT, _ASKS_FOR_A_LOOK])
 _ORDER = r"(?:use|run|try|set|read|call|pass|provide|install|add)\b"
 _ADVISES = regex(rf"(?i)(?:^|[,:(] ?|\b(?:please|must|to|or) ){_ORDER}|did you mean")
 _MAY_ADVISE = Sieve([regex(rf"(?i)(?:^|[\s,:(]){_ORDER}|did you mean")])
@@ -94,13 +93,13 @@ class Complaint(Struct, frozen=True, gc=False):
 @lru_cache(maxsize=4096)
 def read(error: str, advice: str = "") -> Complaint:
     """`error` is normalised, which leaves out its `advice`."""
-    for place in sorted(_LACKS.candidates(error)):
-        kind, wording = _MISSING[place]
+    lowered, whole = error.lower(), f"{error} {advice}".lower()
+    places = sorted(_WORDED.candidates(whole))
+    if not places:
+        return Complaint(None, "")
+    for kind, wording in [_MISSING[place] for place in places if place < len(_MISSING)]:
         if found := wording.search(error):
             return Complaint(kind, found[1].rstrip("."))
-    lowered, whole = error.lower(), f"{error} {advice}".lower()
-    if not _NATURES.candidates(whole):
-        return Complaint(None, "")
     malformed = _MALFORMED.search(lowered) is not None
     pending = not malformed and _PENDING.search(lowered) is not None
     transient = pending or (not malformed and _TRANSIENT.search(lowered) is not None)

@@ -1,5 +1,7 @@
 """How a call went: which of its commands worked, and the errors of those that did not."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from twiceshy.calls.benign import answered_no, is_nothing
@@ -32,7 +34,7 @@ class Outcome(Struct, frozen=True):
 
 
 def outcome(event: Failure | Success) -> Outcome:
-    call = ParsedCall(event.tool, event.args, event.cwd)
+    call = _bare_call(event.tool, event.cwd) if event.args is None else ParsedCall(event.tool, event.args, event.cwd)
     commands = call.commands
     if isinstance(event, Success):
         if not commands:
@@ -57,6 +59,11 @@ def outcome(event: Failure | Success) -> Outcome:
             Error(commands[place], text, code if place == max(failed) else None) for place, text in failed.items()
         ]
     return Outcome(call, False, event.error, _real(call, errors), worked)
+
+
+@lru_cache(maxsize=256)
+def _bare_call(tool: str, cwd: str | None) -> ParsedCall:
+    return ParsedCall(tool, None, cwd)
 
 
 def _real(call: ParsedCall, errors: list[Error]) -> tuple[Error, ...]:

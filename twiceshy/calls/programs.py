@@ -152,7 +152,7 @@ def effect(command: Command) -> Effect:
     if not name or name in _READERS:
         edits = name in ("sed", "find") and any(word.startswith(_WRITING_OPTIONS) for word in command.words)
         return Effect.WRITE if edits or command.written else Effect.LOOK
-    if _CMDLET.fullmatch(name):
+    if "-" in name and _CMDLET.fullmatch(name):
         return Effect.LOOK if command.joint == "|" else effect_of_name(name)
     if name in _WRITERS:
         return Effect.WRITE

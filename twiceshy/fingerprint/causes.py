@@ -10,6 +10,7 @@ from itertools import permutations
 
 from twiceshy.fingerprint.wording import complains, is_closed, is_specific, names_something
 from twiceshy.regexes import regex
+from twiceshy.sieves import Sieve
 
 _STEP = regex(
     r"""(?:^|(?<=:\ ))(?:[×✗✘>*]\ )?(?:
@@ -21,7 +22,7 @@ _STEP = regex(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_MAY_BE_STEP = regex(r"fail|unable|could|can|error|problem|exception|mapping|://")
+_MAY_BE_STEP = Sieve([_STEP])
 # What cannot be found or reached is the reason itself.
 _SEARCHES = frozenset({"find", "locate", "connect"})
 _UNREACHED = regex(r"(?i)(?:find|locate|connect|resolve|import)\b(?! all )")
@@ -50,7 +51,7 @@ def without_steps(statement: str) -> str:
 
 
 def _without_steps(statement: str) -> str:
-    if not _MAY_BE_STEP.search(statement[:_MAX_STEPS_CHARS].lower()):
+    if not _MAY_BE_STEP.candidates(statement[:_MAX_STEPS_CHARS]):
         return statement
     for step in reversed(list(_STEP.finditer(statement, 0, _MAX_STEPS_CHARS))):
         end = _END_OF_STEP.search(statement, step.end())

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import compress, count
 
 import msgspec
 
@@ -45,9 +46,20 @@ class Output(msgspec.Struct, frozen=True, gc=False):
     exit_code: int | None
 
 
-# The same text is cleaned to see whether it is a mistake, and then to fingerprint it.
-@lru_cache(maxsize=1)
 def clean(text: str, exit_code: int | None) -> Output:
+    """An exit code that is given counts before one that the text states."""
+    output = _cleaned(text)
+    return output if exit_code is None else Output(output.lines, output.text, _as_a_shell_says(exit_code))
+
+
+def _as_a_shell_says(exit_code: int) -> int:
+    """Python reports a signal as a negative number, a shell as 128 more."""
+    return 128 - exit_code if -32 < exit_code < -1 else exit_code
+
+
+# The same text is cleaned to see whether it is a mistake, whose it is, and then to fingerprint it.
+@lru_cache(maxsize=1)
+def _cleaned(text: str) -> Output:
     text = without_colours(text)
     if "<" in text:
         text = _TAG.sub("", text)
@@ -65,16 +77,14 @@ def clean(text: str, exit_code: int | None) -> Output:
     if len(lines) > 1:
         lines = without_task_names(without_quotation(lines))
 
-    for number, line in enumerate(lines):
-        line = line.rstrip()
-        depth = 0
+    lines, exit_code = list(map(str.rstrip, lines)), None
+    for number in compress(count(), map(_FRAMING.match, lines)):
+        line, depth = lines[number], 0
         while line and depth < _MAX_FRAMINGS and (framing := _FRAMING.match(line)):
             line, depth = line[framing.end() :], depth + 1
             if exit_code is None and framing["exit_code"]:
-                exit_code = int(framing["exit_code"])
+                exit_code = _as_a_shell_says(int(framing["exit_code"]))
         lines[number] = line
-    if exit_code is not None and -32 < exit_code < -1:
-        exit_code = 128 - exit_code  # Python reports a signal as a negative number, a shell as 128 more
 
     if "\nString: " in text:
         _drop_quoted_input(lines)

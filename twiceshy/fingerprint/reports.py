@@ -47,7 +47,7 @@ def failing_tests(output: Output) -> list[Pick]:
     text, lines = output.text, output.lines
     if "(fail) " in text or ("✗ " in text and "expect() calls" in text):
         return _in_order(_closed_sections(lines))
-    if not any(mark in text for mark in _MARKS):
+    if not any(map(text.__contains__, _MARKS)):
         return []
     matches = [
         (number, found[found.lastindex], _RUNNERS[found.lastindex - 1])

@@ -93,8 +93,8 @@ def _is_given(value: str) -> bool:
 
 RULES: tuple[Rule, ...] = (
     *(((program,), partial(_after_flags, program)) for program in PROGRAM_FLAGS),
-    (_READER_CUES, matching(_PIPED, _is_given)),
-    (_READER_CUES, matching(_HERE_STRING, _is_given)),
+    (_READER_CUES, matching(_PIPED, _is_given, needs="|")),
+    (_READER_CUES, matching(_HERE_STRING, _is_given, needs="<<<")),
     (("redis-cli", "valkey-cli", "> auth"), matching(_REDIS_AUTH + _SHORT_WORD, _is_given)),
     (("redis-cli", "valkey-cli", "> auth"), matching(_REDIS_AUTH + _REDIS_USER + _SHORT_WORD, _is_given)),
     (("auth ",), matching(_AUTH_ALONE, _is_given)),

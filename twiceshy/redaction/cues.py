@@ -15,11 +15,18 @@ class Cues:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
-        self._ranks = [(_folded(_word(cue)), rank) for rank, (cues, _) in enumerate(rules) for cue in cues]
-        self._longest = max(len(word) for word, _ in self._ranks)
+        self._ranks: dict[str, list[int]] = {}
+        for rank, (cues, _) in enumerate(rules):
+            for cue in cues:
+                self._ranks.setdefault(_folded(word_of(cue)), []).append(rank)
+        self._longest = max(map(len, self._ranks))
 
     def any_in(self, narrow: bytes) -> bool:
         return self._pattern.search(_folded(narrow.decode())) is not None
+
+    def any_word_in(self, text: str) -> bool:
+        """True wherever `any_in` is, and with no pattern to compile."""
+        return any(map(_folded(text).__contains__, self._ranks))
 
     def find(self, narrow: bytes) -> tuple[list[int], list[tuple[int, Finder]]]:
         """A place inside each cue, and the finders that the cues call for, each with the rank of its rule."""
@@ -28,11 +35,12 @@ class Cues:
         if not places:
             return places, []
         near = "\n".join([folded[max(0, at - self._longest) : at + self._longest] for at in places])
-        return places, [(rank, self._rules[rank][1]) for rank in {rank for word, rank in self._ranks if word in near}]
+        ranks = {rank for word in filter(near.__contains__, self._ranks) for rank in self._ranks[word]}
+        return places, [(rank, self._rules[rank][1]) for rank in ranks]
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        spelled = {_folded(_word(cue)) + cue.removeprefix(_word(cue)) for cues, _ in self._rules for cue in cues}
+        spelled = {_folded(word_of(cue)) + cue.removeprefix(word_of(cue)) for cues, _ in self._rules for cue in cues}
         return any_of(spelled, _RAREST_FIRST)
 
 
@@ -40,7 +48,7 @@ def any_of(cues: Iterable[str], rarest_first: str) -> re.Pattern[str]:
     """Each cue is entered at its rarest character, since the regex engine skips all other characters at full speed."""
     branches: dict[str, dict[str, list[str]]] = {}
     for cue in sorted(cues):
-        word = _word(cue)
+        word = word_of(cue)
         entry = next((char for char in rarest_first if char in word), word[0])
         rest = re.escape(word.rpartition(entry)[2]) + cue.removeprefix(word)
         branches.setdefault(re.escape(entry), {}).setdefault(rest, []).append(word)
@@ -54,7 +62,9 @@ def any_of(cues: Iterable[str], rarest_first: str) -> re.Pattern[str]:
 
 def as_regular(cues: Iterable[str]) -> str:
     """Any of the cues, with no lookahead, for an engine that has none."""
-    return "|".join(re.escape(_word(cue)) + cue.removeprefix(_word(cue)).replace("(?=", "(?:") for cue in sorted(cues))
+    return "|".join(
+        re.escape(word_of(cue)) + cue.removeprefix(word_of(cue)).replace("(?=", "(?:") for cue in sorted(cues)
+    )
 
 
 def _after_one_of(words: list[str]) -> str:
@@ -63,7 +73,7 @@ def _after_one_of(words: list[str]) -> str:
     return f"(?:{'|'.join('(?<=' + '|'.join(map(re.escape, alike)) + ')' for _, alike in by_length)})"
 
 
-def _word(cue: str) -> str:
+def word_of(cue: str) -> str:
     return cue.partition("(?=")[0]
 
 

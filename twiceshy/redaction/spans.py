@@ -59,11 +59,14 @@ def is_exposed(text: str, span: Span) -> bool:
     return not text.startswith(REDACTED, span[0]) and not is_placeholder(text[span[0] : span[1]])
 
 
-def matching(pattern: str, accept: Callable[[str], object] = bool) -> Finder:
-    """Finds the last group of `pattern` that matched, or all of the match if it has no groups."""
+def matching(pattern: str, accept: Callable[[str], object] = bool, needs: str = "") -> Finder:
+    """Finds the last group of `pattern` that matched, or all of the match if it has no groups.
+
+    Every match holds `needs`, which spares the search where the rule's cues are common words.
+    """
 
     def find(search: Search) -> Iterator[Span]:
-        for found in compiled(pattern).finditer(search.text):
+        for found in compiled(pattern).finditer(search.text) if needs in search.text else ():
             group = found.lastindex or 0
             if is_exposed(search.text, found.span(group)) and accept(found[group]):
                 yield found.span(group)

@@ -1,5 +1,7 @@
 """Redacting a text. One quick scan finds the cues, and only the finders that they call for look further."""
 
+from functools import lru_cache
+
 from twiceshy.redaction import commands, personal, shapes, values, vendors
 from twiceshy.redaction.cues import Cues, as_regular
 from twiceshy.redaction.escapes import uncovered
@@ -34,7 +36,14 @@ def redact_name(name: str) -> str:
 
     So numbers stay, since any id may pass for a card's, and nothing is spared for reading as code or prose.
     """
-    return _redact(name, is_name=True)
+    return name if len(name) <= vendors.SHORT and _is_plain_name(name) else _redact(name, is_name=True)
+
+
+@lru_cache(maxsize=256)
+def _is_plain_name(name: str) -> bool:
+    """Spares a command that has only a user's name to judge the 15 ms that it takes to compile the scan."""
+    is_readable = name.isascii() and name.isprintable() and "\\" not in name
+    return is_readable and not _CUES.any_word_in(name) and not vendors.may_have_mark(name)
 
 
 def _redact(text: str, is_name: bool) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from twiceshy.redaction.cues import any_of
+from twiceshy.redaction.cues import any_of, word_of
 from twiceshy.redaction.names import looks_generated
 from twiceshy.redaction.spans import WORD_START, Rule, Span, compiled, matching
 
@@ -69,10 +69,16 @@ _BASE64_PREFIXES = ("glc_", "fm2_", "fm1a_", "fm1r_", "ABSK", "ops_eyJ", "sntrys
 _BODY = r"[A-Za-z0-9_*-]{16,}+"
 _BASE64_BODY = r"(?:[\w+/=-]|\\/){16,}+"
 _RAREST_FIRST = "_-~.AJKV"
+SHORT = 34
 
 
 def has_mark(text: str) -> bool:
     return _any_mark().search(text) is not None
+
+
+def may_have_mark(short: str) -> bool:
+    """With no pattern to compile. The only mark that is a bare dot needs more than `SHORT` characters."""
+    return any(map(short.__contains__, _mark_words()))
 
 
 def tokens(text: str) -> Iterator[Span]:
@@ -90,6 +96,11 @@ def marks() -> list[str]:
     """A cue for every token. Unlike the cues of rules, these keep their case."""
     before_a_body = (mark + r"(?=[\w*.=-]{9})" for mark in (*_PREFIXES.split(), *_FORMATS))
     return [*before_a_body, *_BASE64_PREFIXES, *_INNER_MARKS]
+
+
+@cache
+def _mark_words() -> frozenset[str]:
+    return frozenset(map(word_of, marks())) - {"."}
 
 
 @cache

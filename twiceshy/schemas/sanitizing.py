@@ -37,6 +37,7 @@ _NAME_FIELDS = frozenset(
 _NAME_LISTS = frozenset({"ids", "patterns"})
 _FREE_FIELDS = frozenset({"args", "avoid_args"})
 _MAX_ARGS_BYTES = 4 * MAX_TEXT_BYTES
+_LARGE = 2**63
 _DIGEST = regex(r"~[0-9a-f]{12}\Z")
 _UNFIT_FOR_KEYS = regex(r"[\x00\x1f\ud800-\udfff]")
 
@@ -103,9 +104,12 @@ def _plain_fields(event: Event) -> dict[str, Any]:
     """Callers hand over any object: a UUID as the session, a path as the folder, bytes as the output."""
     changes: dict[str, Any] = {}
     for name, value in zip(event.__struct_fields__, msgspec.structs.astuple(event), strict=True):
-        if value is None or type(value) in (bool, datetime):
+        if value is None:
             continue
-        if type(value) is str and value.isascii() and len(value) <= MAX_NAME_CHARS:
+        if (kind := type(value)) is str:
+            if value.isascii() and (len(value) <= MAX_NAME_CHARS or name not in _NAME_FIELDS):
+                continue
+        elif kind in (bool, datetime) or (name in _FREE_FIELDS and kind is dict and _is_plain(value)):
             continue
         if name in _NAME_FIELDS:
             changes[name] = safe_name(value)
@@ -114,6 +118,17 @@ def _plain_fields(event: Event) -> dict[str, Any]:
         elif (plain := as_text(value) if name in _text_fields(type(event)) else as_json(value)) is not value:
             changes[name] = plain
     return changes
+
+
+def _is_plain(args: dict[Any, Any]) -> bool:
+    """True for most arguments that are JSON already, at a small part of the cost of copying them."""
+    for key, value in args.items():
+        if type(key) is not str or not key.isascii():
+            return False
+        kind = type(value)
+        if not (value.isascii() if kind is str else abs(value) < _LARGE if kind is int else kind is bool):
+            return False
+    return True
 
 
 @cache
