@@ -85,6 +85,10 @@ EnvVar{Name:DB_PASSWORD,Value:§,ValueFrom:nil,}
 <property><name>db.password</name><value>§</value></property>
 aws ssm put-parameter --name /prod/db/password --value § --type SecureString
 gh secret set API_KEY --body §
+gh variable set API_KEY --body §
+gh variable set DB_PASSWORD -R team/app -b "§"
+gh variable set -b § NPM_TOKEN
+("DB_PASSWORD", "§")
 gh secret set DEPLOY -R team/app -b "§"
 az keyvault secret set --vault-name v --name db --value §
 kubectl create secret generic db --from-literal=dsn=§ -n shop
@@ -231,6 +235,14 @@ os.getenv("API_KEY", "")
 echo "$TOKEN" | docker login --password-stdin
 echo y | sudo apt-get install jq
 gh secret set API_KEY < key.txt
+gh secret set API_KEY -R team/app
+gh variable set REGION --body eu-west-1
+gh variable set TOKEN_URL --body https://example.com/token
+fields = ("password", "password2")
+errors.add("password", "is too short")
+hmac.new("secret", "sha256")
+routes = [("token", "/oauth2/token")]
+columns = ["token", "line1_text", "city"]
 kubectl create configmap app --from-literal=mode=fast
 AUTH LOGIN
 redis-cli AUTH failed with an error

@@ -69,6 +69,8 @@ def test_an_ordinary_error_is_left_alone(text):
         (["gh", "secret", "set", "A", "--body", "x"], ["gh", "secret", "set", "A", "--body", "[REDACTED]"]),
         ({"TOKEN=x": 1}, {"TOKEN=[REDACTED]": 1}),
         (["deploy", "--token", "x", "prod"], ["deploy", "--token", "[REDACTED]", "prod"]),
+        (["gh", "variable", "set", "A_TOKEN", "-b", "x"], ["gh", "variable", "set", "A_TOKEN", "-b", "[REDACTED]"]),
+        ([["password", "hunter2"], ["password", "email"]], [["password", "[REDACTED]"], ["password", "email"]]),
         (["curl", "-u", "bob:x"], ["curl", "-u", "[REDACTED]"]),
         (["mysql", "-px", "shop"], ["mysql", "-p[REDACTED]", "shop"]),
         ([["X-Api-Key", "x"]], [["X-Api-Key", "[REDACTED]"]]),
@@ -116,3 +118,13 @@ def test_colour_codes_and_escapes_hide_no_secret(text):
 def test_a_text_with_no_secret_keeps_its_colour_codes():
     text = "\x1b[31mKeyError\x1b[0m: \\u003cmodule\\u003e"
     assert redact(text) is text
+
+
+@pytest.mark.parametrize("secret", [secret for secret in SECRETS if secret != "swordfish"])
+@pytest.mark.parametrize(
+    "template",
+    ['("password", "§")', "[('user', 'ann'), ('api_key', '§')]", 'form.append(\\"token\\", \\"§\\")', '["secret","§"]'],
+)
+def test_the_second_of_a_pair_goes_unless_it_could_be_another_name(template, secret):
+    assert redact(template.replace("§", secret)) == template.replace("§", "[REDACTED]")
+    assert redact(ordinary := template.replace("§", "email")) is ordinary

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from twiceshy.redaction.lookalikes import is_no_program, is_prose, is_stand_in
-from twiceshy.redaction.names import looks_generated
+from twiceshy.redaction.names import SECRET, looks_generated, secrecy
 from twiceshy.redaction.spans import WORD_START, Rule, Search, Span, compiled, is_exposed, matching
 
 # For each program, the flags whose value is a secret although their name does not say so.
@@ -23,6 +23,7 @@ PROGRAM_FLAGS = {
     "mariadb": ("-p",),
     "ssh-keygen": ("-N", "-P"),
     "secret": ("-b", "--body", "--value"),
+    "variable": ("-b", "--body", "--value"),
 }
 # With these, `-p word` asks for the password and names a database.
 ATTACHED_ONLY = ("mysql", "mariadb")
@@ -30,7 +31,10 @@ ATTACHED_ONLY = ("mysql", "mariadb")
 # Between two words of a shell line, or of a list of arguments as a traceback prints it.
 _GAP = r"""(?:["'], ?| {1,8}+(?:\\\r?\n[ \t]{0,40}+)?)"""
 _BLANKS = r"(?:[ \t]|\\\r?\n){0,40}+"
-_SPELLINGS = {"zip": "(?:un)?zip", "secret": rf"""secrets?{_GAP}["']?(?:set|create|put|add)"""}
+_SETS = rf"""s?{_GAP}["']?(?:set|create|put|add)"""
+_SPELLINGS = {"zip": "(?:un)?zip", "secret": f"secret{_SETS}", "variable": f"variable{_SETS}"}
+# The word alone is in too many texts.
+_CUES = {"variable": "variable(?=s?[^a-z]{1,8}(?:set|create|put|add))"}
 _REST_OF_COMMAND = r"""(?:\\\r?\n|(?<=[\s=])'[^'\n]*'|(?<=[\s=])"[^"\n]*"|[^\n|;&]|[|;&](?=\w))*"""
 _UP_TO_FIRST_PASSWORD = r"""[^\n]{0,40}?-p(?:["'], ?| ?)(?:'[^'\n]*'|"[^"\n]*"|\S*)"""
 _WORD = r"""(?:\\?"([^"\n]+?)\\?"|'([^'\n]+)'|([^\s"'\\,\]-][^\s"'\\]*))"""
@@ -62,6 +66,8 @@ def _after_flags(program: str, search: Search) -> Iterator[Span]:
     gap = "" if program in ATTACHED_ONLY else r"""(?:["'], ?|[ =]{0,8})"""
     flagged = compiled(rf"""(?<=[\s"'])(?:{"|".join(PROGRAM_FLAGS[program])})(?!-|(?<=--user)\w){gap}{_WORD}""")
     for command in _commands(program, text):
+        if program == "variable" and not _names_a_secret(command[0]):
+            continue
         for found in flagged.finditer(text, *command.span()):
             span, value = found.span(found.lastindex or 0), found[found.lastindex or 0]
             if not (is_exposed(text, span) and takes_secret(program, value)):
@@ -79,6 +85,11 @@ def _commands(program: str, text: str) -> Iterator[re.Match[str]]:
     return compiled(rf"""(?=[u{program[0]}]){start}(?=[\s"']){rest}""").finditer(text)
 
 
+def _names_a_secret(command: str) -> bool:
+    """A store of variables holds ordinary settings too."""
+    return any(secrecy(word) == SECRET for word in compiled(r"""(?<=[\s"'])\w++(?![^\s"'\\])""").findall(command))
+
+
 def _stored_as_secrets(search: Search) -> Iterator[Span]:
     """What goes into a store of secrets is one, whatever its name."""
     for command in compiled(_STORES_SECRETS).finditer(search.text):
@@ -92,7 +103,7 @@ def _is_given(value: str) -> bool:
 
 
 RULES: tuple[Rule, ...] = (
-    *(((program,), partial(_after_flags, program)) for program in PROGRAM_FLAGS),
+    *(((_CUES.get(program, program),), partial(_after_flags, program)) for program in PROGRAM_FLAGS),
     (_READER_CUES, matching(_PIPED, _is_given, needs="|")),
     (_READER_CUES, matching(_HERE_STRING, _is_given, needs="<<<")),
     (("redis-cli", "valkey-cli", "> auth"), matching(_REDIS_AUTH + _SHORT_WORD, _is_given)),

@@ -3,7 +3,7 @@
 Each test asks for positive evidence. A plain word such as `swordfish` after a secret's name stays a secret.
 """
 
-from twiceshy.redaction.names import secrecy, words
+from twiceshy.redaction.names import looks_generated, secrecy, words
 from twiceshy.redaction.spans import compiled
 
 TYPE = (
@@ -22,6 +22,7 @@ _VALUE = r"""(?P<quote>\\{0,8}["'`])?(?P<value>(?(quote)[^"'`\r\n]|[^\s"'`,;)]){
 _IDENTIFIER = r"[&*]?[A-Za-z_]+(?:\??\.[A-Za-z_]+)*+[!}]?"
 _DECLARATION = r"\b(?:const|let|var|val|final|String|string|return) \Z"
 _FOLDER = r"[/\\]|[~.]{1,2}[/\\]|[A-Za-z]{1,4}:[/\\]"
+_ENCODING = r"(?i)(?:sha|base|utf|oauth|[hre]s)-?\d{1,3}(?:url)?"
 # Options of `fetch` and permissions of GitHub Actions.
 _SETTINGS = {
     *(("credentials", mode) for mode in ("include", "omit", "same-origin")),
@@ -53,6 +54,13 @@ def is_prose(word: str) -> bool:
     return word.rstrip(".:") in PROSE or word.rstrip(".:") in _SENTENCE_GOES_ON
 
 
+def is_no_label(value: str) -> bool:
+    """Whether the string after a secret's name in a list is its value, and not a further name, a message or a path."""
+    if secrecy(value) or compiled(_ENCODING).fullmatch(value):
+        return False
+    return looks_generated(value) or bool(compiled(r"(?=.*[\d!@#$%^&*])[^\W_][^\s/]{5,}").fullmatch(value))
+
+
 def is_folder(name: str, value: str) -> bool:
     """`pwd` is the working directory at least as often as a password."""
     return name.lower().endswith("pwd") and bool(compiled(_FOLDER).match(value))
@@ -80,7 +88,7 @@ def is_no_secret(text: str, start: int, name: str, link: str, before: str) -> bo
         # A flag's short form: add_argument("--token", "-t").
         return "," in link and bool(compiled(r"-[A-Za-z]").fullmatch(value))
     if not link.strip():
-        if value in ("<", "|", "&&", "||", "\\") or value.startswith("--"):
+        if value in ("<", "|", "&&", "||", "\\") or compiled(r"--.*|-[A-Za-z]").fullmatch(value):
             return True
         about_a_flag = name.startswith("-") and compiled(r"(?i)\b(?:the|an?) \Z").search(before) and value.isalpha()
         return bool(about_a_flag) or value.rstrip(".:") in _SENTENCE_GOES_ON or before.endswith("/etc/")

@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 
 from twiceshy.redaction import commands
-from twiceshy.redaction.lookalikes import is_folder
+from twiceshy.redaction.cues import word_of
+from twiceshy.redaction.lookalikes import is_folder, is_no_label
 from twiceshy.redaction.names import MAYBE_SECRET, SECRET, looks_generated, secrecy
 from twiceshy.redaction.personal import is_personal_field
 from twiceshy.redaction.spans import REDACTED, Search, compiled, is_placeholder
@@ -99,7 +100,7 @@ def _blank(value: Any) -> Any:
 
 def _redact_list(items: list[Any]) -> list[Any]:
     """A list may be a (name, value) pair or a command's arguments."""
-    if len(items) == 2 and isinstance(items[0], str) and _is_header(items[0]):
+    if len(items) == 2 and isinstance(items[0], str) and _is_a_pair(*items):
         items[1] = _redact_named(items[0], items[1])
     for index, (item, following) in enumerate(pairwise(items)):
         is_flag = isinstance(item, str) and item.startswith("-") and may_hold_secret(item)
@@ -108,8 +109,9 @@ def _redact_list(items: list[Any]) -> list[Any]:
     return _redact_command(items)
 
 
-def _is_header(name: str) -> bool:
-    return name.lower().startswith(("x-", "authorization", "cookie"))
+def _is_a_pair(name: str, value: Any) -> bool:
+    is_a_header = name.lower().startswith(("x-", "authorization", "cookie"))
+    return is_a_header or (isinstance(value, str) and secrecy(name) == SECRET and is_no_label(value))
 
 
 def _redact_command(items: list[Any]) -> list[Any]:
@@ -123,7 +125,7 @@ def _redact_command(items: list[Any]) -> list[Any]:
     starts = list(accumulate((len(word) + 1 for word in words), initial=0))
     for cues, find in commands.RULES:
         index = 0
-        for start, _ in find(Search(line)) if any(cue in line.lower() for cue in cues) else ():
+        for start, _ in find(Search(line)) if any(word_of(cue) in line.lower() for cue in cues) else ():
             while starts[index + 1] <= start:
                 index += 1
             kept, secret = words[index][: start - starts[index]], words[index][start - starts[index] :]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from twiceshy.redaction import layouts
-from twiceshy.redaction.lookalikes import PROSE, TYPE, is_no_secret
+from twiceshy.redaction.lookalikes import PROSE, TYPE, is_no_label, is_no_secret
 from twiceshy.redaction.names import MAYBE_SECRET, NAME_CUES, NOT_SECRET, SECRET, looks_generated, secrecy, words
 from twiceshy.redaction.spans import (
     BARE,
@@ -29,6 +29,7 @@ _NAMED = r"""(?x)
       | [ \t]++(?:(?:is|was|provided:|used:|given:)\ )?
     )?""".replace("TYPE", TYPE)
 _OPENING = rf"(?:[\[(]\s{{0,40}}|[bruf$]|SecretStr\(|Field\((?:default=)?)?{QUOTE}"
+_LAST_STRING = r"""\\{0,8}+["']([^"'\n]{1,200}?)\\{0,8}+["'][)\]]"""
 _CONNECTION_STRING_VALUE = r"""\{[^}\r\n]{0,200}\}|[^;\r\n"'=]{1,200}(?=;\w|;\s*$|;["'])"""
 _WORDS_TO_LINE_END = r"[^\s,]++(?: [a-zA-Z]+){1,20}(?![^\r\n])"
 _YAML_TAG = r"(?:!!(?:str|binary)|&[a-z_-]{1,40}) (?=\S)"
@@ -81,7 +82,7 @@ def _value_after(text: str, start: int, level: int, name: str, link: str, before
     if link == ">":
         return (start, text.index("</", start)) if level == SECRET and before.endswith("<") else None
     # After a comma the next string is a value only in an argv or a (name, value) pair.
-    if "," in link and not (flag or _is_header(name) or _is_a_variables_pair(name, before, text, start)):
+    if "," in link and not (flag or _is_header(name) or _is_a_pair(name, level, before, text, start)):
         return None
     if link.strip() == ":" and (tag := compiled(_YAML_TAG).match(text, start)):
         start = tag.end()
@@ -187,10 +188,15 @@ def _is_parsers_token(name: str, before: str) -> bool:
     return name.lower() == "token" and _last_word(before) in _PARSER_WORDS | {"invalid", "bad"}
 
 
-def _is_a_variables_pair(name: str, before: str, text: str, start: int) -> bool:
-    """`("DB_PASSWORD", "x")`, but not two names of variables."""
-    second = compiled(r"""["'](?![A-Z_]+["'])[^"'\n]{1,200}["']\)""").match(text, start)
-    return bool(second) and name.isupper() and "_" in name and before[:-1].endswith(("[(", " ("))
+def _is_a_pair(name: str, level: int, before: str, text: str, start: int) -> bool:
+    """`("password", "hunter2")` and `("DB_PASSWORD", "x")`, but not two names of fields or of variables."""
+    second = compiled(_LAST_STRING).match(text, start)
+    if not second:
+        return False
+    is_a_variable = name.isupper() and "_" in name and compiled(r"""(?:\A|[\s\[])\(["']\Z""").search(before)
+    if is_a_variable and not compiled(r"[A-Z_]+").fullmatch(second[1]):
+        return True
+    return level == SECRET and before.endswith(("'", '"')) and is_no_label(second[1])
 
 
 def _is_header(name: str) -> bool:
