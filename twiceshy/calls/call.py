@@ -31,9 +31,12 @@ REMARKS = frozenset({"description", "explanation", "justification", "thought"})
 
 
 class ParsedCall:
-    """`body` is the command line, query or code, if the call has one. `id` is the same for the same call."""
+    """`body` is the command line, query or code, if the call has one. `id` is the same for the same call.
 
-    def __init__(self, tool: str, args: Any, cwd: str | None = None) -> None:
+    A call whose arguments were cut short goes by the id of the whole one, given as `abridged`.
+    """
+
+    def __init__(self, tool: str, args: Any, cwd: str | None = None, abridged: str | None = None) -> None:
         key, self.body = _body(args)
         if self.body and isinstance(args, dict) and not REMARKS.isdisjoint(args):
             args = {name: value for name, value in args.items() if name not in REMARKS}
@@ -49,7 +52,8 @@ class ParsedCall:
         self.settings = (
             args_text({name: value for name, value in args.items() if name != key}) if key and len(args) > 1 else ""
         )
-        self.id = digest(self.family, self.settings + self.body if self.commands else text)
+        self.is_abridged = bool(abridged)
+        self.id = abridged or digest(self.family, self.settings + self.body if self.commands else text)
 
     @cached_property
     def query(self) -> sql.Query:

@@ -34,7 +34,10 @@ class Outcome(Struct, frozen=True):
 
 
 def outcome(event: Failure | Success) -> Outcome:
-    call = _bare_call(event.tool, event.cwd) if event.args is None else ParsedCall(event.tool, event.args, event.cwd)
+    if event.args is None:
+        call = _bare_call(event.tool, event.cwd)
+    else:
+        call = ParsedCall(event.tool, event.args, event.cwd, event.abridged if isinstance(event, Success) else None)
     commands = call.commands
     if isinstance(event, Success):
         if not commands:

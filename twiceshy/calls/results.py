@@ -18,6 +18,7 @@ _NO_TESTS = Sieved(
     re.IGNORECASE,
 )
 _SOME_TESTS = regex(r"\b[1-9]\d* (?:passed|passing|pass)\b|^ok\s+\S+\s+\S+$|^\s*--- PASS|\bRan [1-9]", re.MULTILINE)
+_TESTS_RAN = regex(r"\b\d+ (?:pass|fail|tests?\b|examples?\b)|^(?:ok|OK|PASS)\b|test (?:session|process) starts", re.M)
 _MAX_EMPTY_CHARS = 200
 
 
@@ -30,3 +31,7 @@ def did_nothing(outcome: Outcome) -> bool:
         return bool(_NO_ROWS.search(output) or (_NO_TESTS.search(output) and not _SOME_TESTS.search(output)))
     activities = {programs.activity(command) for command in call.commands} - {""}
     return "test" in activities or not (activities or call.effect >= Effect.WRITE)
+
+
+def ran_tests(output: str | None) -> bool:
+    return _TESTS_RAN.search(output or "") is not None

@@ -70,10 +70,11 @@ def read_event(raw: bytes) -> Event:
     return event
 
 
-def fact_of(position: str, at: int, event: Event, grouping: Grouping) -> Fact:
+def fact_of(position: str, at: int, event: Event, grouping: Grouping, how: Outcome | None = None) -> Fact:
+    """`how` is the call's outcome, if that was read already."""
     if not isinstance(event, Failure | Success):
         return Fact(position, at, event, grouping.sight(event))
-    how, findings = outcome(event), {}
+    how, findings = how or outcome(event), {}
     for error in how.errors:
         seen = grouping.sight_error(event, error)
         findings[seen.signature] = Finding(seen, trouble(how.call, error, seen.signature, seen.text))

@@ -99,12 +99,16 @@ class Refutation(Envelope, frozen=True, tag="refutation"):
 
 
 class Success(Envelope, frozen=True, tag="success"):
-    """A tool call worked, as far as its host could tell. `output` is an excerpt, and `cwd` the call's folder."""
+    """A tool call worked, as far as its host could tell. `output` is an excerpt, and `cwd` the call's folder.
+
+    twiceshy sets `abridged` when it cuts long arguments short. It is the id that the whole call had.
+    """
 
     tool: Name
     args: Any = None
     output: str | None = None
     cwd: str | None = None
+    abridged: Label | None = None
 
 
 class Request(Envelope, frozen=True, tag="request"):

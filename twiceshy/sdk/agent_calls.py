@@ -89,7 +89,7 @@ class AgentCalls(Fixing):
         can_resolve: bool = False,
         **envelope: Any,
     ) -> hint.Hint | None:
-        """Record a call that worked. Of a long `output` only the start and the end are kept.
+        """Record a call that worked. Long arguments and output are abridged, unless a lesson may need them.
 
         Gives a hint if the output hides a failure, as behind `| tail`. An agent that `can_resolve`, since it has the
         tool `mistakes_resolve`, may instead be asked to state how it got past a mistake.
@@ -222,10 +222,11 @@ class AgentCalls(Fixing):
         return (reply.text, reply.prompt) if reply else (None, None)
 
     def _after(self, call: events.Failure | events.Success, can_resolve: bool) -> hint.Hint | None:
-        event, raw = prepared = self._prepared(call)
+        event, raw, how = self._prepared_and_read(call)
+        prepared = event, raw
         projector = self.engine.projector
         grouping = projector.grouping
-        fact = fact_of(START, now(), event, grouping)
+        fact = fact_of(START, now(), event, grouping, how)
         if not self.may_read or not (fact.sighting or (can_resolve and event.session)):
             self.engine.record([prepared])
             return None

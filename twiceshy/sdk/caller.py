@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from twiceshy.calls.outcome import Outcome
 from twiceshy.producers.corrections import Classifier, configured_classifier
 from twiceshy.schemas import events
 from twiceshy.schemas.errors import StoreRefused
@@ -89,9 +90,12 @@ class Caller:
         return self.engine.record([self._prepared(event) for event in happened])
 
     def _prepared(self, event: Event) -> tuple[Event, bytes]:
+        return self._prepared_and_read(event)[:2]
+
+    def _prepared_and_read(self, event: Event) -> tuple[Event, bytes, Outcome | None]:
         """Every write passes through here."""
         self._require_write()
-        return prepare(self._stamped(event))
+        return self.engine.abridger.abridge(*prepare(self._stamped(event)))
 
     def _stamped(self, event: Event) -> Event:
         if self._token:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from twiceshy.calls.abridging import Abridger
 from twiceshy.consumers.borrowing import borrowed_rules
 from twiceshy.consumers.projector import Projector
 from twiceshy.consumers.renewal import Renewal
@@ -85,6 +86,7 @@ class Engine:
         self.projector = Projector(self.link, self.namespace)
         self.log = self.projector.log
         self.lock = threading.RLock()
+        self.abridger = Abridger()
         self._siblings: dict[str, Engine] = {}
         self._behind: list[threading.Thread] = []
         self._past = Past(self.log, self.projector.registry)

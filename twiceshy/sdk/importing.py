@@ -47,7 +47,7 @@ def append_events(
                 result.known += 1
                 continue
             try:
-                entries.append(to_entry(event)[1])
+                entries.append(engine.abridger.abridge(*to_entry(event))[1])
                 result.new[kind] = result.new.get(kind, 0) + 1
             except InvalidInput as error:
                 result.refused.append(f"{kind} event: {error}")

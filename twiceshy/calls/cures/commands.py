@@ -10,12 +10,12 @@ from twiceshy.calls.cures import fields, purposes, risks
 from twiceshy.calls.cures.names import akin, differ_in_number, likeness, swapped_word
 from twiceshy.calls.cures.remedy import UNKNOWN, Part, Remedy, is_own, quote, said
 from twiceshy.calls.effects import Effect
+from twiceshy.calls.results import ran_tests
 from twiceshy.calls.shell import Command
 from twiceshy.calls.troubles import Trouble
 from twiceshy.regexes import regex
 
 _MAX_CHANGES = 3
-_TESTS_RAN = regex(r"\b\d+ (?:pass|fail|tests?\b|examples?\b)|^(?:ok|OK|PASS)\b|test (?:session|process) starts", re.M)
 _GLOB = regex(r"[*?\[]")
 
 
@@ -58,7 +58,7 @@ def _replaces(trouble: Trouble, failed: Command, worked: Command, output: str | 
     activity, its_activity = programs.activity(failed), programs.activity(worked)
     if activity == "test" and programs.script(worked) in programs.operands(failed):
         # A file of tests that is run as a script mostly defines them and ends.
-        return _TESTS_RAN.search(output or "") is not None
+        return ran_tests(output)
     if trouble.ordinary:
         return activity != "test" and failed.program == worked.program and purposes.on_the_same(failed, worked)
     if activity == its_activity == "test":

@@ -19,7 +19,7 @@ from twiceshy.schemas.events import Call
 from twiceshy.schemas.times import MINUTE
 
 # How soon after its last try a failure must be put right for the two to be connected.
-_SOON_CALLS = 12
+SOON_CALLS = 12
 _SOON = 30 * MINUTE
 _MAX_OPEN = 6
 _MAX_STEPS = 10
@@ -28,7 +28,7 @@ _MAX_ARGS_CHARS = 4000
 
 
 class Place(Struct, frozen=True, gc=False, array_like=True):
-    """A call and where it stands in the log. Arguments that are too large to keep are None."""
+    """A call and where it stands in the log. Arguments that are too large to keep, or abridged, are None."""
 
     call: Call
     position: str
@@ -92,7 +92,8 @@ def advance(
     call = outcome.call
     if not troubles and ((call.effect is Effect.LOOK and not trail.open) or is_bookkeeping(call.tool)):
         return trail, []
-    place = Place(Call(call.tool, call.args if call.size <= _MAX_ARGS_CHARS else None), position, at, prompt)
+    is_kept = call.size <= _MAX_ARGS_CHARS and not call.is_abridged
+    place = Place(Call(call.tool, call.args if is_kept else None), position, at, prompt)
     walk = _Walk(trail, outcome, place)
     if call.commands:
         # A line may have two commands that are equal.
@@ -110,7 +111,7 @@ class _Walk:
         self.outcome, self.call, self.place = outcome, outcome.call, place
         self.number = trail.calls + 1
         self.open = [
-            one for one in trail.open if self.number - one.tried <= _SOON_CALLS and place.at - one.place.at <= _SOON
+            one for one in trail.open if self.number - one.tried <= SOON_CALLS and place.at - one.place.at <= _SOON
         ]
         self.done, self.made = list(trail.done), trail.made
         self.endings: list[Ending] = []
@@ -226,7 +227,8 @@ class _Walk:
 
     def _of_fields(self, one: Open) -> Remedy | None:
         before, call = one.place.call, self.call
-        if before.tool != call.tool or not (isinstance(before.args, dict) and isinstance(call.args, dict)):
+        have_fields = isinstance(before.args, dict) and isinstance(call.args, dict)
+        if before.tool != call.tool or call.is_abridged or not have_fields:
             return None
         return fields.between(one.trouble, before.args, call.args)
 

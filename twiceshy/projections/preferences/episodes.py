@@ -68,7 +68,10 @@ def _episode(tx: Tx, cure: Cured) -> Episode | None:
     if not (session and cure.effective) or cure.muddied:
         return None
     chosen = _better_choice(example)
-    scene = before_call(tx, session, example.events[0]) if chosen else None
+    # Arguments that were abridged or too large to keep are None.
+    if not chosen or any(call.args is None for call in (example.failing, *chosen)):
+        return None
+    scene = before_call(tx, session, example.events[0])
     if scene is None or not scene.as_text() or _hangs_on_the_unseen(scene, example.failing, chosen[-1]):
         return None
     origin = Origin(example.events, (session,), cure.signature, cure.lesson)
@@ -77,9 +80,6 @@ def _episode(tx: Tx, cure: Cured) -> Episode | None:
 
 def _better_choice(example: Example) -> tuple[Call, ...]:
     """The calls that the agent could have sent in place of the one that failed, if any are for the same job."""
-    # Arguments that were too large to keep are None.
-    if example.failing.args is None or example.working[0].args is None:
-        return ()
     for place, step in enumerate(example.working[:-1]):
         if ParsedCall(step.tool, step.args).effect is Effect.LOOK:
             # What came next rests on what this look showed, which the prompt does not have.
@@ -102,7 +102,7 @@ def _is_same_job(failed: Call, worked: Call) -> bool:
     """Long calls with few words in common differ in much besides the cure. Short ones may share none."""
     before, after = (set(_WORD.findall(_gist(call))) for call in (failed, worked))
     most = max(len(before), len(after))
-    return worked.args is not None and (most <= _SHORT_CALL_WORDS or 2 * len(before & after) >= most)
+    return most <= _SHORT_CALL_WORDS or 2 * len(before & after) >= most
 
 
 def _entered(tx: Tx, taught: Taught) -> Taught:
