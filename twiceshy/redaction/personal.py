@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from twiceshy.redaction.spans import Rule, Search, Span, compiled, matching
+from twiceshy.redaction.spans import Rule, Search, Span, compiled, lines_with, matching
 
 _FIELD = (
     r"(?i:ssn|social[ _-]?security(?:[ _-]?(?:number|no))?|cv[vc]2?|(?:credit[ _-]?card|card[ _-]?(?:number|num|no)))"
@@ -29,12 +30,17 @@ def has_long_number(narrow: bytes) -> bool:
     return _long_number(narrow.translate(_DIGITS_AND_GAPS)) is not None
 
 
-def numbers(text: str) -> Iterator[Span]:
+def numbers(text: str, narrow: bytes) -> Iterator[Span]:
     """Those that show what they are by their form alone."""
-    for found in compiled(_ALONE.format(_SOCIAL_SECURITY)).finditer(text):
+    for line in lines_with(partial(_long_number, narrow.translate(_DIGITS_AND_GAPS)), text):
+        yield from _numbers_in(text, line)
+
+
+def _numbers_in(text: str, line: Span) -> Iterator[Span]:
+    for found in compiled(_ALONE.format(_SOCIAL_SECURITY)).finditer(text, *line):
         yield found.span()
     # It looks ahead and takes nothing, since other digits may stand just before a card's.
-    for found in compiled(rf"(?=[2-6])(?={_ALONE.format(_CARD)}())").finditer(text):
+    for found in compiled(rf"(?=[2-6])(?={_ALONE.format(_CARD)}())").finditer(text, *line):
         start, end = found.start(), found.end(3)
         # Three digits after the fourth group may be the card's code.
         is_card = _is_card(text[start:end]) or (end - start == 23 and _is_card(text[start : end - 4]))

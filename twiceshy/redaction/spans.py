@@ -74,6 +74,14 @@ def matching(pattern: str, accept: Callable[[str], object] = bool, needs: str = 
     return find
 
 
+def lines_with(sign: Callable[[int], re.Match[str] | re.Match[bytes] | None], text: str) -> Iterator[Span]:
+    """The lines that a slow pattern need be tried on. `sign` is a quick search from a given place."""
+    end = 0
+    while found := sign(end):
+        start, end = text.rfind("\n", 0, found.start()) + 1, text.find("\n", found.end()) + 1 or len(text)
+        yield start, end
+
+
 def inside_quotes(opening: re.Match[str]) -> Span:
     """The value after a match of `QUOTE`. It ends at a quote that is escaped as deeply, else with its line."""
     depth, text, start = len(opening[1]), opening.string, opening.end()

@@ -72,7 +72,7 @@ def _secrets(text: str, is_name: bool) -> list[Span]:
     if vendors.has_mark(text):
         finds += [(start, len(_RULES), end) for start, end in vendors.tokens(text)]
     if not is_name and personal.has_long_number(narrow):
-        finds += [(start, len(_RULES), end) for start, end in personal.numbers(text)]
+        finds += [(start, len(_RULES), end) for start, end in personal.numbers(text, narrow)]
     return _apart(finds) if finds else []
 
 

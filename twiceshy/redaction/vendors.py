@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from twiceshy.redaction.cues import any_of, word_of
 from twiceshy.redaction.names import looks_generated
-from twiceshy.redaction.spans import WORD_START, Rule, Span, compiled, matching
+from twiceshy.redaction.spans import WORD_START, Rule, Span, compiled, lines_with, matching
 
 # Lengths are left open: issuers change them, and logs cut tokens short.
 _PREFIXES = """
@@ -68,6 +68,7 @@ _INNER_MARKS = {
 _BASE64_PREFIXES = ("glc_", "fm2_", "fm1a_", "fm1r_", "ABSK", "ops_eyJ", "sntrys_", "bedrock-api-key-")
 _BODY = r"[A-Za-z0-9_*-]{16,}+"
 _BASE64_BODY = r"(?:[\w+/=-]|\\/){16,}+"
+_BASIC = r"\bBasic ([A-Za-z0-9+/]{8,}+={0,2})(?![\w-])"
 _RAREST_FIRST = "_-~.AJKV"
 SHORT = 34
 
@@ -82,9 +83,10 @@ def may_have_mark(short: str) -> bool:
 
 
 def tokens(text: str) -> Iterator[Span]:
-    for token in _token().finditer(text):
-        if token["prefixed"] is None or _is_no_identifier(token[0]):
-            yield token.span()
+    for line in lines_with(partial(_any_mark().search, text), text):
+        for token in _token().finditer(text, *line):
+            if token["prefixed"] is None or _is_no_identifier(token[0]):
+                yield token.span()
 
 
 def _is_no_identifier(token: str) -> bool:
@@ -122,7 +124,7 @@ def _is_no_word(value: str) -> bool:
 
 RULES: tuple[Rule, ...] = (
     (("bearer",), matching(rf"(?i){WORD_START}bearer(?:[ \t]+|%20)([\w.~+/|:-]*[\w~+/-]=*)", _is_no_word)),
-    (("basic ",), matching(r"\bBasic ([A-Za-z0-9+/]{8,}+={0,2})(?![\w-])", lambda v: "=" in v or looks_generated(v))),
+    (("basic ",), matching(_BASIC, lambda value: "=" in value or looks_generated(value), needs="Basic ")),
     # These marks have only common letters, which the scan for the others passes over.
     (("dapi(?=[0-9a-f]{32})",), matching(rf"{WORD_START}dapi[0-9a-f]{{32}}(?:-\d\b)?")),
     (("4b1d(?=[0-9a-f]{0,37}[g-z])",), matching(r"\b4b1d(?![0-9a-f]{38})[A-Za-z0-9]{38}\b")),

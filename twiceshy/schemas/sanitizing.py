@@ -73,9 +73,11 @@ def safe_name(name: object) -> str:
 
 def _excerpted(event: Event) -> Event:
     output = event.output if isinstance(event, Success) else None
-    if output is None or clip(output, MAX_EXCERPT_BYTES) is output:
+    if output is None or (excerpt := clip(output, MAX_EXCERPT_BYTES)) is output:
         return event
-    return _with(event, {"output": clip_redacted(output, MAX_EXCERPT_BYTES)})
+    if len(output) > MAX_TEXT_BYTES or not _is_clean(msgspec.json.encode(output)):
+        excerpt = clip_redacted(output, MAX_EXCERPT_BYTES)
+    return _with(event, {"output": excerpt})
 
 
 def _is_clean(raw: bytes) -> bool:
