@@ -1,6 +1,6 @@
 """The prepare stage: a stream entry, decoded and fingerprinted once for all projections. It reads no views."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -27,6 +27,7 @@ class Fact(Struct, frozen=True, gc=False):
     """`at` is when it happened, in microseconds. `sighting` is set when the event reports a real mistake.
 
     A call has its `outcome`, and a finding for each command that failed, of which `sighting` is the first.
+    `notes` keeps what projections have worked out from the outcome alone.
     """
 
     position: str
@@ -35,6 +36,7 @@ class Fact(Struct, frozen=True, gc=False):
     sighting: Sighting | None = None
     outcome: Outcome | None = None
     findings: tuple[Finding, ...] = ()
+    notes: dict[str, Any] = {}
 
     @property
     def session(self) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from twiceshy.calls.outcome import Outcome
 from twiceshy.engine.prepare import Fact
 from twiceshy.engine.tables import Index, Table
 from twiceshy.engine.tx import Tx
@@ -34,6 +35,7 @@ class Projection:
         self.tables: list[Table[Any, Any]] = []
         self.handlers: list[tuple[type, Handler[Any]]] = []
         self.forecasts: list[tuple[type, Forecast[Any]]] = []
+        self.preparations: list[Callable[[Fact], object]] = []
         self.queries: dict[str, Query] = {}
 
     def table(
@@ -65,6 +67,20 @@ class Projection:
             return forecast
 
         return register
+
+    def prepares(self, work: Callable[[Outcome], T]) -> Callable[[Fact], T]:
+        """Run a function of a call's outcome once for each fact, and in a rebuild on another core."""
+        name = f"{self.name}.{work.__name__}"
+
+        def prepared(fact: Fact) -> T:
+            if name not in fact.notes:
+                assert fact.outcome is not None
+                fact.notes[name] = work(fact.outcome)
+            result: T = fact.notes[name]
+            return result
+
+        self.preparations.append(prepared)
+        return prepared
 
     def query(self, run: Q) -> Q:
         """Let `ask` run a function of the views by its name. A parameter named `now` gets the time, in microseconds."""

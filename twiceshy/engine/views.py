@@ -19,6 +19,7 @@ Wanted: TypeAlias = tuple[Table[Any, Any], Any]
 _ENCODE = msgspec.json.Encoder().encode
 _UNREAD: Any = object()
 _OVERHEAD_BYTES = 200
+_GROWTH = 8
 
 
 class Rows(NamedTuple, Generic[K]):
@@ -38,11 +39,14 @@ class Reader(Protocol):
 
 
 class Views:
+    """While the cache `is_whole`, it has every document that there is, so nothing is asked of the source."""
+
     def __init__(self, source: Source, head: Head | None = None) -> None:
         self.source = source
         self.head = head or Head()
         self.weight = 0
         self.misses = 0
+        self.is_whole = False
         self._docs: defaultdict[Table[Any, Any], dict[Any, Any]] = defaultdict(dict)
         self._writes: list[tuple[Table[Any, Any], Any, Any]] = []
         self._notices: list[Entry] = []
@@ -53,17 +57,19 @@ class Views:
 
     def get(self, table: Table[K, T], key: K) -> T | None:
         doc: T | None = self._docs[table].get(key, _UNREAD)
-        if doc is _UNREAD:
-            self.preload([(table, key)])
-            doc = self._docs[table][key]
-        return doc
+        if doc is not _UNREAD:
+            return doc
+        if self.is_whole:
+            return None
+        self.preload([(table, key)])
+        return self.get(table, key)
 
     def get_many(self, table: Table[K, T], keys: Iterable[K]) -> dict[K, T]:
         """The documents that exist, in the order of their keys, for one round trip."""
-        keys = list(keys)
-        self.preload((table, key) for key in keys)
-        docs = self._docs[table]
-        return {key: doc for key in keys if (doc := docs[key]) is not None}
+        keys, docs = list(keys), self._docs[table]
+        if not (self.is_whole or all(map(docs.__contains__, keys))):
+            self.preload([(table, key) for key in keys])
+        return {key: doc for key in keys if (doc := docs.get(key)) is not None}
 
     def put(self, table: Table[K, T], key: K, doc: T | None) -> None:
         """Write a document, or delete it with None."""
@@ -71,7 +77,7 @@ class Views:
         before = docs.get(key, _UNREAD)
         if before is _UNREAD:
             # The old document says which index entries must go.
-            before = self.get(table, key) if table.feeds else _UNREAD
+            before = self.get(table, key) if table.feeds or self.is_whole else _UNREAD
         self._writes.append((table, key, before))
         docs[key] = doc
 
@@ -90,7 +96,7 @@ class Views:
 
     def unread(self, wanted: Iterable[Wanted]) -> list[Wanted]:
         docs = self._docs
-        return [item for item in dict.fromkeys(wanted) if item[1] not in docs[item[0]]]
+        return [] if self.is_whole else [item for item in dict.fromkeys(wanted) if item[1] not in docs[item[0]]]
 
     def keys(self, wanted: Iterable[Wanted]) -> list[str]:
         era = self.head.era
@@ -167,20 +173,22 @@ class Views:
         for table, befores in originals.items():
             self._collect(table, befores, changes)
         self._writes, self._notices = [], []
-        self.weight += _OVERHEAD_BYTES * len(changes.written) + sum(map(len, changes.written.values()))
         return changes
 
     def drop_cache(self) -> None:
         self._docs.clear()
-        self.weight = 0
+        self.weight, self.is_whole = 0, False
 
     def _collect(self, table: Table[Any, Any], befores: dict[Any, Any], changes: Changes) -> None:
         docs, prefix, encode = self._docs[table], table.prefix(self.head.era), table.key.encode
-        for key in befores:
+        for key, before in befores.items():
             if (doc := docs[key]) is None:
                 changes.deleted.append(prefix + encode(key))
-            else:
-                changes.written[prefix + encode(key)] = _ENCODE(doc)
+                continue
+            raw = changes.written[prefix + encode(key)] = _ENCODE(doc)
+            # A rewritten document takes the place of the old one, but may have grown.
+            is_new = before is None or before is _UNREAD
+            self.weight += _OVERHEAD_BYTES + len(raw) if is_new else len(raw) // _GROWTH
         for index, rows, basis in table.feeds:
             added: list[Any] = []
             removed: list[Any] = []

@@ -16,7 +16,7 @@ from twiceshy.projections import delivery, ids
 from twiceshy.projections.registry import registry as installed_registry
 from twiceshy.schemas.errors import StoreError
 from twiceshy.schemas.events import Reset
-from twiceshy.schemas.storage import Changes, Entry
+from twiceshy.schemas.storage import START, Changes, Entry
 
 Prepared = Fact | Unreadable
 
@@ -37,8 +37,10 @@ def wanted(facts: Sequence[Prepared], registry: Registry | None = None, head: He
     for fact in facts:
         if isinstance(fact, Fact):
             # The fold will meet the same fault, and park the entry.
-            with suppress(Exception):
+            try:
                 found += registry.wanted(fact)
+            except Exception:
+                continue
     named = [fact.event.id for fact in facts if isinstance(fact, Fact) and fact.event.id]
     return found + ids.wanted(named, head.ids if head else 0)
 
@@ -64,7 +66,9 @@ def fold(
     registry = registry or installed_registry()
     facts = facts or [read(entry, grouping) for entry in entries]
     facts = facts[: _batch_end(facts)]
-    views.preload(wanted(facts, registry, views.head))
+    views.is_whole |= views.head.position == START
+    if not views.is_whole:
+        views.preload(wanted(facts, registry, views.head))
     dispatch, era, misses = Dispatch(registry, views, grouping), views.head.era, views.misses
     scoutings = _SCOUTINGS if is_far else 0
     applied = duplicates = dead = folded = 0

@@ -1,7 +1,5 @@
 """The evidence behind a warning: the calls that failed, the names that were missing, and what changed since."""
 
-from typing import NamedTuple
-
 from twiceshy.calls.effects import Need
 from twiceshy.engine import Doc, Projection
 from twiceshy.projections.sessions import expires
@@ -60,17 +58,12 @@ class FailureRun(Doc, frozen=True):
     patterns: tuple[str, ...] = ()
 
 
-class Group(NamedTuple):
-    family: str
-    name: str
-
-
 GUARD = Projection("guard", core=True)
 SITUATIONS = GUARD.table("situation", str, Situation, resets=True)
 # By the call's id.
 FAILED_CALLS = GUARD.table("failed-call", str, FailureRun, resets=True)
-# Each record is under its need's key.
-NAMES = GUARD.table("name", Group, dict[str, FailureRun], resets=True)
+# By `group`. Each record is under its need's key.
+NAMES = GUARD.table("name", str, dict[str, FailureRun], resets=True)
 # Under the empty key: how many calls, in any session, may have changed something.
 CHANGES = GUARD.table("changes", str, int, resets=True)
 expires(GUARD, SITUATIONS)
@@ -78,9 +71,9 @@ expires(GUARD, SITUATIONS)
 NOTHING_YET = Situation()
 
 
-def group(family: str, need: Need) -> Group:
+def group(family: str, need: Need) -> str:
     # A file is missing whichever tool looks for it.
-    return Group("" if need.kind == "file" else family, need.group.replace("\x1f", " ").replace("\0", " "))
+    return f"{'' if need.kind == 'file' else family}\t{need.group}"
 
 
 def is_made(need: Need, made: tuple[str, ...]) -> bool:

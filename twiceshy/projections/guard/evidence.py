@@ -45,13 +45,34 @@ _NEVER_FAILED = FailureRun()
 _WORKS = FailureRun(has_worked=True)
 
 
+@GUARD.prepares
+def _proved(outcome: Outcome) -> dict[str, tuple[str, Need]]:
+    """What the call has shown to be there: by its key, each need with its group."""
+    call = outcome.call
+    if call.commands:
+        found = [need for command in outcome.worked for need in (*programs.needs(command), exact(call, command))]
+    elif outcome.ok and not _FOUND_NOTHING.match(outcome.output or ""):
+        found = [*call.needs, exact(call, None), *([Need("file", call.path)] if call.path else ())]
+    else:
+        return {}
+    folders = [path for need in found if need.kind == "file" for path in paths.folders(need.name)[:_MAX_FOLDERS]]
+    return {need.key: (group(call.family, need), need) for need in (*found, *(Need("file", path) for path in folders))}
+
+
+@GUARD.prepares
+def _written(outcome: Outcome) -> list[str]:
+    """The files that the call wrote, and the names by which a program or a module in them would be asked for."""
+    return [word for path in outcome.call.written for word in (path, *_WORD.findall(path)[-3:])]
+
+
 @GUARD.reads(Failure, Success)
 def _wanted(fact: Fact, event: Failure | Success) -> Iterator[Wanted]:
     if outcome := fact.outcome:
         call = outcome.call
         yield from ((SITUATIONS, event.session or ""), (FAILED_CALLS, call.id), (CHANGES, ""))
-        failed = (need for _, trouble in fact.findings for need, _ in _blamed(call, trouble))
-        yield from ((NAMES, group(call.family, need)) for need in (*_proved(outcome), *failed, *_supplied(call)))
+        failed = [need for _, trouble in fact.findings for need, _ in _blamed(call, trouble)]
+        yield from [(NAMES, place) for place, _ in _proved(fact).values()]
+        yield from [(NAMES, group(call.family, need)) for need in (*failed, *_supplied(call))]
 
 
 @GUARD.reads(Request, Correction)
@@ -66,10 +87,9 @@ def _called(tx: Tx, event: Failure | Success) -> None:
         return
     call = outcome.call
     before = tx.get(SITUATIONS, session) or NOTHING_YET
-    situation = _after_what_worked(
-        tx, outcome, replace(before, host=event.host, is_waiting=before.is_waiting or call.waits)
-    )
-    times = 1 + sum(stuck.times for stuck in before.stuck if stuck.call == call.id)
+    situation = _after_what_worked(tx, outcome, before)
+    if event.host != before.host or (call.waits and not before.is_waiting):
+        situation = replace(situation, host=event.host, is_waiting=before.is_waiting or call.waits)
     # The edit in `edit && test` stands even though the test failed.
     is_partly_done = call.effect >= Effect.WRITE and len(call.commands) > 1
     is_a_change = (call.effect is not Effect.LOOK or call.moves) and outcome.ok and not tx.fact.findings
@@ -78,8 +98,9 @@ def _called(tx: Tx, event: Failure | Success) -> None:
     for _, trouble in tx.fact.findings:
         situation = _after_trouble(tx, situation, call, trouble)
     if tx.fact.findings and not outcome.ok:
+        times = 1 + sum(stuck.times for stuck in before.stuck if stuck.call == call.id)
         situation = _after_failure(tx, situation, call, tx.fact.findings[-1].trouble, times, is_partly_done)
-    if outcome.ok and not call.waits and any(stuck.call == call.id for stuck in before.stuck):
+    if before.stuck and outcome.ok and not call.waits and any(stuck.call == call.id for stuck in before.stuck):
         situation = replace(situation, is_waiting=False)
     if situation != before:
         tx.put(SITUATIONS, session, situation)
@@ -95,27 +116,27 @@ def _person_spoke(tx: Tx, event: Request | Correction) -> None:
 
 
 def _after_what_worked(tx: Tx, outcome: Outcome, situation: Situation) -> Situation:
-    call, proved = outcome.call, _proved(outcome)
-    for need in proved:
-        members = tx.get(NAMES, group(call.family, need)) or {}
-        record = members.get(need.key)
-        if record is None and need.kind in ("command", "module", "table", "file"):
-            tx.put(NAMES, group(call.family, need), members | {need.key: _WORKS})
-        elif record and record != _WORKS and record.at <= tx.fact.at:
+    call, proved = outcome.call, _proved(tx.fact)
+    for key, (place, need) in proved.items():
+        members = tx.get(NAMES, place) or {}
+        if (record := members.get(key)) is None:
+            if need.kind in ("command", "module", "table", "file"):
+                tx.put(NAMES, place, members | {key: _WORKS})
+        elif record != _WORKS and record.at <= tx.fact.at:
             after_setup = situation.set_up or is_made(need, situation.made)
             # What a session supplied for itself may still be missing for the next, so that is asked again.
             works = replace(_WORKS, obstacle=record.obstacle if after_setup else "")
-            tx.put(NAMES, group(call.family, need), members | {need.key: works})
+            tx.put(NAMES, place, members | {key: works})
             if record.obstacle:
                 tx.emit(WorksAgain(record.obstacle, after_setup, need.kind == "call"))
-    lacks = tuple(lack for lack in situation.lacks if lack.family != call.family or lack.need not in proved)
-    if not outcome.ok:
-        return replace(situation, lacks=lacks)
-    record = tx.get(FAILED_CALLS, call.id)
+    record = tx.get(FAILED_CALLS, call.id) if outcome.ok else None
     if record and record.failures and record.at <= tx.fact.at:
         tx.put(FAILED_CALLS, call.id, _WORKS)
-    stuck = tuple(one for one in situation.stuck if one.call != call.id and not one.needs_a_look)
-    return replace(situation, lacks=lacks, stuck=stuck)
+    if not (situation.lacks or situation.stuck):
+        return situation
+    lacks = [lack for lack in situation.lacks if lack.family != call.family or lack.need.key not in proved]
+    stuck = [one for one in situation.stuck if not outcome.ok or (one.call != call.id and not one.needs_a_look)]
+    return replace(situation, lacks=tuple(lacks), stuck=tuple(stuck))
 
 
 def _after_trouble(tx: Tx, situation: Situation, call: ParsedCall, trouble: Trouble) -> Situation:
@@ -150,8 +171,11 @@ def _after_failure(
 def _after_change(tx: Tx, situation: Situation, call: ParsedCall) -> Situation:
     """Forget whatever this call may have put right."""
     tx.put(CHANGES, "", (tx.get(CHANGES, "") or 0) + 1)
-    names = [word for path in call.written for word in (path, *_WORD.findall(path)[-3:])]
-    made, sets_up = tuple(dict.fromkeys((*names, *situation.made)))[:_MAX_MADE], call.effect is Effect.SETUP
+    made, sets_up = situation.made, call.effect is Effect.SETUP
+    if names := _written(tx.fact):
+        made = tuple(dict.fromkeys((*names, *made)))[:_MAX_MADE]
+    if not (sets_up or situation.lacks):
+        return Situation((), (), situation.set_up, made, situation.host)
     kept = [lack for lack in situation.lacks if not sets_up and _outlasts(lack, call) and not is_made(lack.need, made)]
     gone = [(lack.family, lack.need) for lack in situation.lacks if lack not in kept and _may_be_supplied(lack.need)]
     for family, need in (*gone, *((call.family, need) for need in _supplied(call))):
@@ -180,19 +204,6 @@ def _outlasts(lack: Lack, call: ParsedCall) -> bool:
             return call.effect is not Effect.WRITE and not call.moves
         case _:
             return False
-
-
-def _proved(outcome: Outcome) -> list[Need]:
-    """What the call has shown to be there."""
-    call = outcome.call
-    if call.commands:
-        found = [need for command in outcome.worked for need in (*programs.needs(command), exact(call, command))]
-    elif outcome.ok and not _FOUND_NOTHING.match(outcome.output or ""):
-        found = [*call.needs, exact(call, None), *([Need("file", call.path)] if call.path else ())]
-    else:
-        return []
-    folders = [path for need in found if need.kind == "file" for path in paths.folders(need.name)[:_MAX_FOLDERS]]
-    return list(dict.fromkeys((*found, *(Need("file", path) for path in folders))))
 
 
 def _blamed(call: ParsedCall, trouble: Trouble) -> list[tuple[Need, str]]:

@@ -10,6 +10,7 @@ from twiceshy.calls.call import ParsedCall
 from twiceshy.calls.cures import risks
 from twiceshy.calls.cures.episodes import Ending, advance
 from twiceshy.calls.outcome import Outcome
+from twiceshy.calls.shell import Command
 from twiceshy.calls.troubles import Trouble, widened
 from twiceshy.engine import Tx
 from twiceshy.engine.prepare import Fact
@@ -36,12 +37,20 @@ _MAX_SIGNATURES = 8
 _MAX_DOUBT = 4
 
 
+@LESSONS.prepares
+def _used(outcome: Outcome) -> list[tuple[str, Command | None]]:
+    """Each program that worked with its command, or each table."""
+    if outcome.ok and outcome.call.language == "sql":
+        return [(table, None) for table in outcome.call.query.tables]
+    return [(paths.name(command.program), command) for command in outcome.worked]
+
+
 @LESSONS.reads(Failure, Success)
 def _wanted(fact: Fact, _: object) -> Iterator[Wanted]:
     if fact.session:
         yield SESSIONS, fact.session
     if fact.session and fact.outcome:
-        yield from ((CURED_BY_PROGRAM, first) for first, _ in _used(fact.outcome))
+        yield from ((CURED_BY_PROGRAM, first) for first, _ in _used(fact))
     for _, trouble in fact.findings:
         yield from ((OBSTACLES, name) for name in trouble.obstacles)
         yield SESSION_COUNT, ""
@@ -101,24 +110,19 @@ def _works_again(tx: Tx, news: WorksAgain) -> None:
 
 def _keep_alive(tx: Tx, outcome: Outcome, session: Session) -> None:
     """A cure that works keeps its obstacle from being met, so the sessions that use it stand in for those."""
-    for first, names in _used(outcome):
-        for name, obstacle in tx.get_many(OBSTACLES, tx.get(CURED_BY_PROGRAM, first) or ()).items():
-            is_used = any(
-                uses and names.issuperset(uses) for uses in (cure.votes[-1].remedy.uses for cure in obstacle.cures)
-            )
-            if is_used and obstacle.session_count == 1 and obstacle.latest < session.number:
+    for first, command in _used(tx.fact):
+        cured = tx.get(CURED_BY_PROGRAM, first)
+        for name, obstacle in tx.get_many(OBSTACLES, cured).items() if cured else ():
+            if obstacle.session_count == 1 and obstacle.latest < session.number and _cures(outcome, command, obstacle):
                 store(tx, name, replace(obstacle, latest=session.number))
 
 
-def _used(outcome: Outcome) -> Iterator[tuple[str, set[str]]]:
-    """Each program or table that worked, with the words or names that went with it."""
-    for command in outcome.worked:
-        yield (
-            paths.name(command.program),
-            {*command.words, *(word.partition("=")[0] for word in (*command.env, *command.words))},
-        )
-    if outcome.ok and outcome.call.language == "sql":
-        yield from ((table, {need.name for need in outcome.call.needs}) for table in outcome.call.query.tables)
+def _cures(outcome: Outcome, command: Command | None, obstacle: Obstacle) -> bool:
+    if command:
+        names = {*command.words, *(word.partition("=")[0] for word in (*command.env, *command.words))}
+    else:
+        names = {need.name for need in outcome.call.needs}
+    return any(uses and names.issuperset(uses) for uses in (cure.votes[-1].remedy.uses for cure in obstacle.cures))
 
 
 def _next_number(tx: Tx) -> int:

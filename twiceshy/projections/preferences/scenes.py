@@ -24,6 +24,7 @@ _VALUE_BYTES = 160
 _RESULT_BYTES = 300
 
 _MAX_FAILURES = 6
+_PLAIN_TURNS = ["turn"] * (MAX_TURNS + 1)
 
 
 class Step(Doc, frozen=True):
@@ -124,6 +125,11 @@ def _add(tx: Tx, step: Step) -> None:
     if not (session := tx.fact.session):
         return
     steps = (*_steps(tx, session), step)
+    latest = steps[-MAX_TURNS - 1 :]
+    if [one.kind for one in latest] == _PLAIN_TURNS:
+        # The usual case: no choice has come since the turn that is now too far back.
+        tx.put(STEPS, session, steps[: -MAX_TURNS - 1] + latest[1:])
+        return
     mistakes = [place for place, one in enumerate(steps) if one.kind == "mistake"]
     answers = [place for place, one in enumerate(steps) if one.kind == "answer"]
     choices = (*mistakes[-_MAX_FAILURES:], *answers[-1:])
