@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from itertools import chain, pairwise
+from contextlib import closing, suppress
 
 from twiceshy.consumers.anchoring import anchor_first_release, append_anchors
 from twiceshy.consumers.cursor import Cursor, seed
 from twiceshy.consumers.replay import CACHE_BYTES, Progress, batches, gather_grouping, regrouped
 from twiceshy.engine.grouping import Grouping
-from twiceshy.engine.prepare import FAULT, read
+from twiceshy.engine.prepare import FAULT
 from twiceshy.engine.registry import Registry
 from twiceshy.projections import batch
 from twiceshy.projections.delivery import DEAD_LETTERS
@@ -47,6 +46,7 @@ class Rebuild:
         self._log, self._generations, self._progress = log, generations, progress
         self._registry, self._accept_faults = registry or installed_registry(), accept_faults
         self._deadline, self._is_stopped = deadline, should_stop
+        self._is_awaited = False
         self.lease = RebuildLease(log.link, log.keys, generations.layout)
 
     def from_scratch(self) -> None:
@@ -62,6 +62,7 @@ class Rebuild:
 
     def finish(self, live: str | None) -> None:
         """Replace the generation `live`, or wait for the process that is doing so."""
+        self._is_awaited = True
         while not self.replace(live):
             if self._progress and (cursor := self._open(self._generations.names()[1])):
                 self._progress(cursor.views.head.folded)
@@ -110,22 +111,30 @@ class Rebuild:
         return True
 
     def _fill(self, cursor: Cursor) -> bool:
-        facts: list[batch.Prepared] = []
+        # It brings modules that an agent's call has no use for.
+        from twiceshy.consumers.preparing import prepared
+
         commits = (
             entries[start : start + _ENTRIES_PER_COMMIT]
             for entries in batches(self._log, cursor.position, self._log.tail())
             for start in range(0, len(entries), _ENTRIES_PER_COMMIT)
         )
-        for entries, following in pairwise(chain(commits, [[]])):
-            require_room(self._log.link, self._log.keys)
-            if not cursor.step(entries, facts, wait=False, on_dead_letter=self._account_for):
-                return False
-            # The next batch is fingerprinted while the server is busy with this one's commit.
-            facts = [read(entry, cursor.grouping) for entry in following]
-            if not cursor.confirm() or self._should_stop() or not self.lease.hold():
-                return False
-            if self._progress:
-                self._progress(cursor.views.head.folded)
+        # While it runs beside agents, and nobody waits for it, it leaves the other cores to them.
+        with closing(prepared(commits, cursor.grouping, alone=not self._is_awaited)) as ready:
+            for entries, facts in ready:
+                # This batch was prepared while the server was busy with the last one's commit.
+                if not self._goes_on(cursor):
+                    return False
+                require_room(self._log.link, self._log.keys)
+                if not cursor.step(entries, facts, wait=False, on_dead_letter=self._account_for):
+                    return False
+        return self._goes_on(cursor)
+
+    def _goes_on(self, cursor: Cursor) -> bool:
+        if not cursor.confirm() or self._should_stop() or not self.lease.hold():
+            return False
+        if self._progress:
+            self._progress(cursor.views.head.folded)
         return True
 
     def _should_stop(self) -> bool:
