@@ -134,7 +134,11 @@ def widened(narrow: Trouble) -> Trouble:
 
 
 def exact(call: ParsedCall, command: Command | None) -> Need:
-    return Need("call", digest(command.folder, command.text, call.settings) if command else call.id)
+    return exact_command(command, call.settings) if command else Need("call", call.id)
+
+
+def exact_command(command: Command, settings: str) -> Need:
+    return Need("call", digest(command.folder, command.text, settings))
 
 
 def _echoed(call: ParsedCall, command: Command | None, text: str) -> tuple[str, ...]:

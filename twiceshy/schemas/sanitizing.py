@@ -1,4 +1,4 @@
-"""Make an event safe to keep: secrets redacted, long text clipped. Producers do it, and the consumer again."""
+"""Make an event safe to keep: secrets redacted, long text clipped. Producers do it, or else the consumer."""
 
 import hashlib
 import re
@@ -16,6 +16,7 @@ from twiceshy.schemas.codec import decode_event, encode_event
 from twiceshy.schemas.events import Event, Success
 from twiceshy.schemas.limits import MAX_EXCERPT_BYTES, MAX_NAME_CHARS, MAX_TEXT_BYTES
 from twiceshy.schemas.plain import as_json, as_text
+from twiceshy.schemas.seals import is_sealed, sealed
 
 _NAME_FIELDS = frozenset(
     {
@@ -46,15 +47,15 @@ def to_entry(event: Event) -> tuple[Event, bytes]:
     """An event as it will be stored, and its bytes. Raises `InvalidInput` for one that the consumer would refuse."""
     event = _excerpted(_with(event, _plain_fields(event)))
     raw = encode_event(event)
-    if not _is_clean(raw) and (changes := _safe_fields(event)):
-        raw = encode_event(_with(event, changes))
+    if not _is_clean(raw):
+        raw = sealed(encode_event(_with(event, _safe_fields(event))))
     return decode_event(raw), raw
 
 
 def from_entry(raw: bytes) -> Event:
     """Decode a stream entry, which a plain XADD may have written with its secrets still in it."""
     event = _excerpted(decode_event(raw))
-    if _is_clean(raw) or not (changes := _safe_fields(event)):
+    if is_sealed(raw) or _is_clean(raw) or not (changes := _safe_fields(event)):
         return event
     return decode_event(encode_event(_with(event, changes)))
 

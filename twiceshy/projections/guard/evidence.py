@@ -1,7 +1,9 @@
 """Keeps the guard's evidence: a failure adds to it, and a success or a change takes from it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -9,7 +11,8 @@ from twiceshy.calls import paths, programs
 from twiceshy.calls.call import ParsedCall
 from twiceshy.calls.effects import Effect, Need
 from twiceshy.calls.outcome import Outcome
-from twiceshy.calls.troubles import Trouble, exact
+from twiceshy.calls.shell import Command
+from twiceshy.calls.troubles import Trouble, exact, exact_command
 from twiceshy.engine import Tx
 from twiceshy.engine.prepare import Fact
 from twiceshy.engine.views import Wanted
@@ -44,25 +47,42 @@ _FOUND_NOTHING = re.compile(r"No (?:files|matches|results)\b")
 _NEVER_FAILED = FailureRun()
 _WORKS = FailureRun(has_worked=True)
 
+# Each need comes after its group and its key.
+_Proofs = list[tuple[str, str, Need]]
+
 
 @GUARD.prepares
-def _proved(outcome: Outcome) -> dict[str, tuple[str, Need]]:
-    """What the call has shown to be there: by its key, each need with its group."""
+def _proved(outcome: Outcome) -> list[_Proofs]:
+    """What the call has shown to be there."""
     call = outcome.call
     if call.commands:
-        found = [need for command in outcome.worked for need in (*programs.needs(command), exact(call, command))]
-    elif outcome.ok and not _FOUND_NOTHING.match(outcome.output or ""):
-        found = [*call.needs, exact(call, None), *([Need("file", call.path)] if call.path else ())]
-    else:
-        return {}
-    folders = [path for need in found if need.kind == "file" for path in paths.folders(need.name)[:_MAX_FOLDERS]]
-    return {need.key: (group(call.family, need), need) for need in (*found, *(Need("file", path) for path in folders))}
+        return [_proved_by(call.family, command, call.settings) for command in outcome.worked]
+    if not outcome.ok or _FOUND_NOTHING.match(outcome.output or ""):
+        return []
+    return [_proofs(call.family, (*(call.needs if call.language else ()), exact(call, None))), _proved_at(call.path)]
+
+
+# Agents go on with the same commands and files.
+@lru_cache(maxsize=4096)
+def _proved_by(family: str, command: Command, settings: str) -> _Proofs:
+    return _proofs(family, (*programs.needs(command), exact_command(command, settings)))
+
+
+@lru_cache(maxsize=4096)
+def _proved_at(path: str) -> _Proofs:
+    return _proofs("", [Need("file", path)] if path else [])
+
+
+def _proofs(family: str, needs: Sequence[Need]) -> _Proofs:
+    folders = [path for need in needs if need.kind == "file" for path in paths.folders(need.name)[:_MAX_FOLDERS]]
+    return [(group(family, need), need.key, need) for need in (*needs, *(Need("file", path) for path in folders))]
 
 
 @GUARD.prepares
 def _written(outcome: Outcome) -> list[str]:
     """The files that the call wrote, and the names by which a program or a module in them would be asked for."""
-    return [word for path in outcome.call.written for word in (path, *_WORD.findall(path)[-3:])]
+    written = () if outcome.call.effect is Effect.LOOK else outcome.call.written
+    return [word for path in written for word in (path, *_WORD.findall(path)[-3:])]
 
 
 @GUARD.reads(Failure, Success)
@@ -71,7 +91,7 @@ def _wanted(fact: Fact, event: Failure | Success) -> Iterator[Wanted]:
         call = outcome.call
         yield from ((SITUATIONS, event.session or ""), (FAILED_CALLS, call.id), (CHANGES, ""))
         failed = [need for _, trouble in fact.findings for need, _ in _blamed(call, trouble)]
-        yield from [(NAMES, place) for place, _ in _proved(fact).values()]
+        yield from [(NAMES, place) for proofs in _proved(fact) for place, _, _ in proofs]
         yield from [(NAMES, group(call.family, need)) for need in (*failed, *_supplied(call))]
 
 
@@ -117,7 +137,7 @@ def _person_spoke(tx: Tx, event: Request | Correction) -> None:
 
 def _after_what_worked(tx: Tx, outcome: Outcome, situation: Situation) -> Situation:
     call, proved = outcome.call, _proved(tx.fact)
-    for key, (place, need) in proved.items():
+    for place, key, need in chain.from_iterable(proved):
         members = tx.get(NAMES, place) or {}
         if (record := members.get(key)) is None:
             if need.kind in ("command", "module", "table", "file"):
@@ -134,7 +154,8 @@ def _after_what_worked(tx: Tx, outcome: Outcome, situation: Situation) -> Situat
         tx.put(FAILED_CALLS, call.id, _WORKS)
     if not (situation.lacks or situation.stuck):
         return situation
-    lacks = [lack for lack in situation.lacks if lack.family != call.family or lack.need.key not in proved]
+    there = {need for proofs in proved for _, _, need in proofs} if situation.lacks else ()
+    lacks = [lack for lack in situation.lacks if lack.family != call.family or lack.need not in there]
     stuck = [one for one in situation.stuck if not outcome.ok or (one.call != call.id and not one.needs_a_look)]
     return replace(situation, lacks=tuple(lacks), stuck=tuple(stuck))
 
