@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import date
+from functools import lru_cache
 from typing import Any, Generic, Literal, TypeVar, get_origin, get_type_hints
 
 K = TypeVar("K")
@@ -12,11 +13,12 @@ SEP = "\x1f"
 _NEGATIVE, _OFFSET = "A", 1 << 64
 
 
+@lru_cache(maxsize=1024)
 def sortable(number: int) -> str:
     """A time or count as text that sorts as the number does: a letter for its length, then its hex digits."""
     if number < 0:
         return f"{_NEGATIVE}{number + _OFFSET:016x}"
-    digits = hex(number)[2:]
+    digits = f"{number:x}"
     return chr(96 + len(digits)) + digits
 
 
@@ -41,7 +43,7 @@ class KeyType(Generic[K]):
         self._is_tuple = isinstance(kind, type) and issubclass(kind, tuple)
         self._fields = [_codec(field) for field in (get_type_hints(kind).values() if self._is_tuple else [kind])]
         self._converted = [(place, *codec) for place, codec in enumerate(self._fields) if codec[0] is not str]
-        self.encode: Callable[[K], str] = self._joined if self._is_tuple else self._fields[0][0]
+        self.encode: Callable[[K], str] = self._encoder()
 
     def start(self, fields: Iterable[Any]) -> str:
         """How the keys with these first fields start."""
@@ -54,12 +56,16 @@ class KeyType(Generic[K]):
         key: K = tuple.__new__(self.kind, parts) if self._is_tuple else parts[0]  # type: ignore[type-var]
         return key
 
+    def _encoder(self) -> Callable[[Any], str]:
+        if not self._is_tuple:
+            return self._fields[0][0]
+        return self._joined if self._converted else SEP.join
+
     def _joined(self, key: Any) -> str:
-        if self._converted:
-            key = list(key)
-            for place, write, _ in self._converted:
-                key[place] = write(key[place])
-        return SEP.join(key)
+        fields = list(key)
+        for place, write, _ in self._converted:
+            fields[place] = write(fields[place])
+        return SEP.join(fields)
 
 
 def _codec(kind: Any) -> Codec:

@@ -38,8 +38,12 @@ class Registry:
         return layout(self.projections)
 
     def wanted(self, fact: Fact) -> list[Wanted]:
-        event = fact.event
-        return [item for forecast in self._forecasts.get(type(event), ()) for item in forecast(fact, event)]
+        """A caller asks before it appends the event, and the fold asks again."""
+        found: list[Wanted] | None = fact.notes.get("wanted")
+        if found is None:
+            forecasts = self._forecasts.get(type(fact.event), ())
+            found = fact.notes["wanted"] = [item for forecast in forecasts for item in forecast(fact, fact.event)]
+        return found
 
 
 def _require_distinct(what: str, names: Iterable[str]) -> None:

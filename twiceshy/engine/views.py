@@ -189,11 +189,14 @@ class Views:
             # A rewritten document takes the place of the old one, but may have grown.
             is_new = before is None or before is _UNREAD
             self.weight += _OVERHEAD_BYTES + len(raw) if is_new else len(raw) // _GROWTH
+        if table.feeds:
+            self._index(table, [(key, before, docs[key]) for key, before in befores.items()], changes)
+
+    def _index(self, table: Table[Any, Any], writes: list[tuple[Any, Any, Any]], changes: Changes) -> None:
         for index, rows, basis in table.feeds:
             added: list[Any] = []
             removed: list[Any] = []
-            for key, before in befores.items():
-                doc = docs[key]
+            for key, before, doc in writes:
                 if before is None:
                     added += rows(key, doc) if doc is not None else ()
                 elif doc is None:
@@ -201,10 +204,11 @@ class Views:
                 elif basis is None or basis(before) != basis(doc):
                     removed += rows(key, before)
                     added += rows(key, doc)
-            start, encode = index.prefix(self.head.era), index.key.encode
-            kept = set(added).intersection(removed) if removed else ()
-            changes.indexed += [start + encode(row) for row in added if row not in kept]
-            changes.unindexed += [start + encode(row) for row in removed if row not in kept]
+            if added or removed:
+                start, encode = index.prefix(self.head.era), index.key.encode
+                kept = set(added).intersection(removed) if removed else ()
+                changes.indexed += [start + encode(row) for row in added if row not in kept]
+                changes.unindexed += [start + encode(row) for row in removed if row not in kept]
 
 
 def _typed(index: Index[K], start: str, found: Found) -> Rows[K]:

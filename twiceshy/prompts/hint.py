@@ -19,9 +19,8 @@ from twiceshy.projections.lessons import CURED_BY_SIGNATURE, OBSTACLES, SESSIONS
 from twiceshy.projections.mistakes import ENCOUNTERS, MISTAKES, Met, Mistake
 from twiceshy.projections.mistakes.fixes import MAX_RELATIVES, RELATIVES, relative_keys
 from twiceshy.projections.mistakes.queries import FixKind
-from twiceshy.projections.showings import TOLD, fix_key
 from twiceshy.prompts import directed
-from twiceshy.prompts.served import RESOLVE_TOOL, Offer, is_withheld, offer
+from twiceshy.prompts.served import RESOLVE_TOOL, Offer, is_withheld, offer, wanted_to_offer
 from twiceshy.schemas.quoting import quoted
 
 _BAN = "[twiceshy] REPEATED FAILURE. Do not send the same call again: it keeps failing this way."
@@ -62,10 +61,11 @@ class Hint(Struct, frozen=True):
         return self.text
 
 
-def wanted(seen: Sighting, session: str | None) -> list[Wanted]:
+def wanted(seen: Sighting, session: str | None, trouble: Trouble | None = None) -> list[Wanted]:
+    obstacles = trouble.obstacles if trouble else ()
     found: list[Wanted] = [(RELATIVES, key) for key in relative_keys(seen.tool, seen.text)]
-    found.append((SHARED_FOR, seen.signature))
-    return [*found, (TOLD, fix_key(session, seen.signature))] if session else found
+    found += [(SHARED_FOR, name) for name in (seen.signature, *obstacles)]
+    return found + wanted_to_offer(session, seen.signature, obstacles)
 
 
 def after(views: Views, fact: Fact, *, can_resolve: bool = False, inherited: str | None = None) -> Hint | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from twiceshy.engine.views import Views
+from twiceshy.engine.views import Views, Wanted
 from twiceshy.projections import directives
 from twiceshy.projections.extinction import MAX_RULE_CHARS, PATTERNS, Pattern
 from twiceshy.projections.lessons import OBSTACLES, Obstacle
@@ -26,6 +26,15 @@ class Offer(NamedTuple):
     lessons: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
+
+
+def wanted_to_offer(session: str | None, signature: str, obstacles: Sequence[str]) -> list[Wanted]:
+    """What an offer, and the record of showing it, will probably read."""
+    found: list[Wanted] = [(MISTAKES, signature), (PATTERNS, signature)]
+    found += [(table, name) for name in obstacles for table in (OBSTACLES, PATTERNS)]
+    if session:
+        found += [(TOLD, fix_key(session, signature)), *((TOLD, lesson_key(session, name)) for name in obstacles)]
+    return found
 
 
 def offer(views: Views, session: str | None, signature: str, mistake: Mistake, obstacles: Sequence[str]) -> Offer:

@@ -20,7 +20,7 @@ from twiceshy.projections.guard import CHANGES, FAILED_CALLS, NAMES, SITUATIONS,
 from twiceshy.projections.lessons import OBSTACLES, wording
 from twiceshy.projections.mistakes import MISTAKES
 from twiceshy.prompts import directed
-from twiceshy.prompts.served import offer
+from twiceshy.prompts.served import offer, wanted_to_offer
 from twiceshy.schemas.quoting import quoted
 from twiceshy.schemas.times import DAY, HOUR
 
@@ -64,10 +64,13 @@ class _Evidence(NamedTuple):
 
 def wanted(tool: str, args: Any, session: str | None, cwd: str | None = None, user: str | None = None) -> list[Wanted]:
     """The documents that `check` reads to decide. Wording a warning then reads its mistake."""
+    return wanted_for(ParsedCall(tool, args, cwd), session, user)
+
+
+def wanted_for(call: ParsedCall, session: str | None, user: str | None) -> list[Wanted]:
     rules: list[Wanted] = [(GATES, ""), *directives.wanted(user, watches=True)]
-    if args is None:
+    if call.args is None:
         return rules
-    call = ParsedCall(tool, args, cwd)
     names = [(NAMES, guard.group(call.family, need)) for need in (*call.needs, *_exact_commands(call))]
     return [*rules, (SITUATIONS, session or ""), (FAILED_CALLS, call.id), (CHANGES, ""), *names]
 
@@ -83,9 +86,14 @@ def check(
     user: str | None = None,
 ) -> CallWarning | None:
     """`host` is where the call would run. Without it, that is where the session's last call ran."""
-    call = ParsedCall(tool, args, cwd)
-    record = None if args is None else views.get(FAILED_CALLS, call.id)
-    if (ruled := by_rule(views, call, record, user)) or args is None:
+    return against(views, ParsedCall(tool, args, cwd), session, now, host, user)
+
+
+def against(
+    views: Views, call: ParsedCall, session: str | None, now: int, host: str | None, user: str | None
+) -> CallWarning | None:
+    record = None if call.args is None else views.get(FAILED_CALLS, call.id)
+    if (ruled := by_rule(views, call, record, user)) or call.args is None:
         return ruled
     situation = views.get(SITUATIONS, session or "") or guard.NOTHING_YET
     situation = replace(situation, host=host) if host else situation
@@ -190,7 +198,7 @@ def _named(need: Need) -> str:
 
 def _warning(views: Views, evidence: _Evidence, session: str | None) -> CallWarning | None:
     signature = evidence.signature
-    views.preload([(MISTAKES, signature), (OBSTACLES, evidence.obstacle)])
+    views.preload(wanted_to_offer(session, signature, [evidence.obstacle]))
     mistake = views.get(MISTAKES, signature)
     if mistake is None or mistake.muted:
         return None

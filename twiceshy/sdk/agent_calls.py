@@ -234,15 +234,15 @@ class AgentCalls(Fixing):
 
         def answer(views: Views) -> hint.Hint | None:
             current = fact if projector.grouping is grouping else fact_of(START, fact.at, event, projector.grouping)
-            if found := hint.after(views, current, can_resolve=can_resolve, inherited=inherited):
-                # A bare count is the failure's own echo. Recording it would double the log for nothing.
-                advises = found.fix or found.similar or found.patterns or found.drift or not current.findings
-                self._show(views, event.session, "hint", *found.carried, text=found.text if advises else "")
+            found = hint.after(views, current, can_resolve=can_resolve, inherited=inherited)
+            # A bare count is the failure's own echo. Recording it would double the log for nothing.
+            if found and (found.fix or found.similar or found.patterns or found.drift or not current.findings):
+                self._show(views, event.session, "hint", *found.carried, text=found.text)
             return found
 
         projector.expect(raw, fact, grouping)
         wanted = batch.wanted([fact], projector.registry, projector.views.head)
-        wanted += hint.wanted(fact.sighting, event.session) if fact.sighting else []
+        wanted += [one for found in fact.findings for one in hint.wanted(found.seen, event.session, found.trouble)]
         found, stale = self.engine.serve(answer, wanted, prepared, scans=False)
         if fact.sighting and (stale or found is None):
             return replace(found or hint.Hint(fact.sighting.signature), stale=True)

@@ -23,8 +23,9 @@ from twiceshy.projections import batch
 from twiceshy.schemas.codec import encode_event
 from twiceshy.schemas.dates import parse_time
 from twiceshy.schemas.errors import NoRoom, RebuildRefused, StoreError, StoreRefused, StoreUnavailable
-from twiceshy.schemas.events import Event
+from twiceshy.schemas.events import Event, Shown
 from twiceshy.schemas.sanitizing import to_entry
+from twiceshy.schemas.seals import sealed
 from twiceshy.sdk.forking import restart_after_fork
 from twiceshy.sdk.past import Past
 from twiceshy.store.addresses import resolve_address
@@ -32,6 +33,7 @@ from twiceshy.store.diagnostics import logger
 from twiceshy.store.leftovers import drop_old_generations
 from twiceshy.store.link import Link
 from twiceshy.store.namespaces import checked_namespace, resolve_namespace
+from twiceshy.store.rebuilding import RebuildLease
 from twiceshy.store.spool import Spool
 
 T = TypeVar("T")
@@ -66,6 +68,12 @@ def new_id() -> str:
 def prepare(event: Event) -> Prepared:
     """Redacted, clipped and given an id, so that sending it twice is harmless."""
     return to_entry(event if event.id else replace(event, id=new_id()))
+
+
+def _prepare_showing(event: Shown) -> Prepared:
+    """Its lines are made of texts from the views, which were redacted on their way in."""
+    event = replace(prepare(replace(event, lines=[]))[0], lines=event.lines)
+    return event, sealed(encode_event(event))
 
 
 class Engine:
@@ -141,7 +149,7 @@ class Engine:
 
     def record_behind(self, event: Event) -> None:
         """Append while the caller goes on. The next call waits for it, which keeps this client's events in order."""
-        prepared = prepare(event)
+        prepared = _prepare_showing(event) if isinstance(event, Shown) else prepare(event)
 
         def send() -> None:
             try:
@@ -151,6 +159,10 @@ class Engine:
             except StoreError as error:
                 self._spool(error, [prepared])
 
+        if (cursor := self.projector.cursor) and not cursor.generation.is_far:
+            # Starting a thread would take longer than the round trip.
+            send()
+            return
         thread = threading.Thread(target=send, name="twiceshy-append")
         thread.start()
         self._behind.append(thread)
@@ -275,7 +287,7 @@ class Engine:
     def _should_wait(self) -> bool:
         if self.projector.lacks_views:
             return True
-        lease = self.projector.rebuild().lease
+        lease = RebuildLease(self.link, self.log.keys, self.projector.registry.layout)
         if reason := lease.halted():
             logger().warning("regrouping_waits", namespace=self.namespace, reason=reason)
             return False

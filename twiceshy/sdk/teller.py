@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeVar
 
+from twiceshy.calls.call import ParsedCall
 from twiceshy.engine import Views
 from twiceshy.engine.prepare import Fact
 from twiceshy.engine.views import Wanted
@@ -46,12 +47,13 @@ class Teller(NamedTuple):
         self, call: Success, now: int, at: Time = None, known_at: Time = None
     ) -> tuple[Callable[[Views], CallWarning | None], list[Wanted]]:
         rules = self._of_parents(lambda views: inherited.warning(views, call), at, known_at)
+        parsed = ParsedCall(call.tool, call.args, call.cwd)
 
         def answer(views: Views) -> CallWarning | None:
-            own = warning.check(views, call.tool, call.args, call.session, now, call.cwd, self.host, self.user)
+            own = warning.against(views, parsed, call.session, now, self.host, self.user)
             return max(filter(None, (own, *rules)), key=lambda one: one.blocking, default=None)
 
-        return answer, warning.wanted(call.tool, call.args, call.session, call.cwd, self.user)
+        return answer, warning.wanted_for(parsed, call.session, self.user)
 
     def inherited_fix(self, fact: Fact) -> str | None:
         fixes = self._of_parents(lambda views: inherited.fix(views, fact)) if fact.findings else []

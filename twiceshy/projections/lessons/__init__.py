@@ -172,8 +172,9 @@ def _ranked(name: str, obstacle: Obstacle) -> tuple[terms.Ranked, ...]:
 
 
 def _term_basis(obstacle: Obstacle) -> tuple[str, int]:
-    tier = terms.tier(obstacle.session_count, obstacle.half_lives, obstacle.bonus, told=True)
-    return obstacle.words if obstacle.is_indexed else "", tier
+    if not obstacle.is_indexed:
+        return "", 0
+    return obstacle.words, terms.tier(obstacle.session_count, obstacle.half_lives, obstacle.bonus, told=True)
 
 
 @OBSTACLES.index(terms.BY_TERM, basis=_term_basis)

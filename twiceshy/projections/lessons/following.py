@@ -206,6 +206,8 @@ def _in_common(label: str, trouble: Trouble) -> str:
 def _words(tx: Tx, obstacle: Obstacle, trouble: Trouble) -> str:
     """What a request may find it by: its own words, and those of the requests that led to it."""
     request = getattr(tx.fact.event, "prompt", None) or request_of(tx, tx.fact.session) or ""
+    if not request and obstacle.words and (obstacle.label, obstacle.error) == (trouble.label, trouble.error):
+        return obstacle.words
     own = terms.terms(f"{obstacle.tool} {trouble.label} {trouble.activity} {trouble.error}", 24)
     return " ".join(tuple(dict.fromkeys((*obstacle.words.split(), *own, *terms.terms(request[:200], 8))))[:48])
 
