@@ -5,6 +5,7 @@ import threading
 import time
 
 import pytest
+import structlog
 from structlog.testing import capture_logs
 
 from tests.faults.proxy import cutting_proxy
@@ -17,6 +18,13 @@ from twiceshy.schemas.events import Merge
 from twiceshy.sdk import engine
 
 PUSH = {"command": "git push --force"}
+
+
+@pytest.fixture(autouse=True)
+def unconfigured_logging():
+    """`capture_logs` leaves structlog configured, and it would then write to standard output."""
+    yield
+    structlog.reset_defaults()
 
 
 def history(memory, length=0):
