@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Protocol
 
+from twiceshy.consumers.cutoff import Cutoff
 from twiceshy.engine.grouping import Decision, Grouping, is_decision, regroup
 from twiceshy.engine.in_memory import InMemorySource
 from twiceshy.engine.prepare import Fact, dated, read, read_event
@@ -11,15 +12,13 @@ from twiceshy.engine.registry import Registry
 from twiceshy.engine.views import Views
 from twiceshy.projections import batch
 from twiceshy.schemas.errors import InvalidInput
-from twiceshy.schemas.events import Anchor, Event, Forgotten, FormerSignatures
-from twiceshy.schemas.storage import START, Entry
-from twiceshy.schemas.times import arrival, order
+from twiceshy.schemas.events import Event, Forgotten, FormerSignatures
+from twiceshy.schemas.storage import START, Changes, Entry
+from twiceshy.schemas.times import order
 
 Progress = Callable[[int], None]
 
 CACHE_BYTES = 32 << 20
-# Bookkeeping that holds for all of history, whenever it was written.
-_TIMELESS = (Anchor, FormerSignatures, Forgotten)
 # Most entries are ruled out as decisions by one look at their bytes.
 _DECISION_CUES = (b'merge"', b'"grouping_rule"', b'"anchor"', b'"pins"', b'"forgotten"', b"\\u00")
 
@@ -110,42 +109,56 @@ class Replay:
         registry: Registry | None = None,
     ) -> None:
         self._registry = registry
-        self._log, self._at, self._known_at, self.progress = log, at, known_at, progress
-        self._keep = None if at is None and known_at is None else self._is_in_time
-        self.restart(Grouping())
+        self._log, self.cutoff, self.progress = log, Cutoff.of(at, known_at), progress
+        self.restart()
 
-    def restart(self, grouping: Grouping) -> None:
-        self.grouping = grouping
+    @property
+    def is_intact(self) -> bool:
+        """Whether it can go on from where it stands."""
+        return self._log.get(self.views.head.position) is not None
+
+    def restart(self, grouping: Grouping | None = None) -> None:
+        self.grouping = grouping or Grouping()
         self.source = InMemorySource()
         self.views = Views(self.source)
+        self.read = 0
 
     def advance(self, until: str | None = None) -> None:
         while True:
             try:
+                self._report()
                 for entries in batches(self._log, self.views.head.position, until):
-                    self._fold(entries)
+                    self._take(entries)
+                    self._report()
             except batch.Regrouped as news:
                 position = self.views.head.position
-                self.restart(regrouped(self._log, self.grouping, news, position, until, self._keep))
+                self.restart(regrouped(self._log, self.grouping, news, position, until, self.cutoff.keeps_fact))
             else:
                 return
 
-    def _fold(self, entries: list[Entry]) -> None:
+    def _take(self, entries: list[Entry]) -> None:
+        self.read += len(entries)
+        self._fold(list(filter(self.cutoff.keeps_entry, entries)), entries[-1][0])
+
+    def _fold(self, entries: list[Entry], position: str) -> None:
+        """Fold what was kept of the entries up to a position."""
         facts = [read(entry, self.grouping) for entry in entries]
         while facts:
-            changes, folded = batch.fold(self.views, self.grouping, entries, facts, self._keep, registry=self._registry)
-            self.source.commit(changes)
+            changes, folded = batch.fold(self.views, self.grouping, entries, facts, registry=self._registry)
+            self._commit(changes)
             entries, facts = entries[folded:], facts[folded:]
+        if self.views.head.position != position:
+            self.views.head = self.views.head.advanced(position, 0, 0, 0)
+            self._commit(self.views.take_changes())
         if self.views.weight > CACHE_BYTES:
             self.views.drop_cache()
-        if self.progress:
-            self.progress(self.views.head.folded)
 
-    def _is_in_time(self, fact: Fact) -> bool:
-        return isinstance(fact.event, _TIMELESS) or (
-            (self._at is None or fact.at <= self._at)
-            and (self._known_at is None or arrival(fact.position) <= self._known_at)
-        )
+    def _commit(self, changes: Changes) -> None:
+        self.source.commit(changes)
+
+    def _report(self) -> None:
+        if self.progress:
+            self.progress(self.read)
 
 
 def replay(

@@ -15,6 +15,7 @@ from faststream.redis import RedisBroker
 
 from twiceshy.consumers.brokers import make_room_for_subscribers, start_broker
 from twiceshy.consumers.sharing import Share
+from twiceshy.consumers.snapshotting import Snapshotter
 from twiceshy.consumers.subscription import Subscription
 from twiceshy.consumers.webhook import Delivery, Webhook
 from twiceshy.projections.registry import registry
@@ -44,20 +45,22 @@ _LONGEST_SCAN_REST_SECONDS = 30
 class Worker:
     """Each chore has a thread of its own, so that neither a backlog nor a slow disk can cost the worker its leases."""
 
-    def __init__(self, address: Address, only: Sequence[str] | None = None) -> None:
+    def __init__(self, address: Address, only: Sequence[str] | None = None, *, answers: bool = False) -> None:
+        """One that `answers` over HTTP needs snapshots of every namespace, and not only of its share."""
         self.name = f"{socket.gethostname()}-{os.getpid()}-{os.urandom(2).hex()}"
         self.link = Link(address, _TIMEOUT_SECONDS)
         self.only = [checked_namespace(name) for name in dict.fromkeys(only)] if only else None
         self.namespaces: list[str] = self.only or []
         self.subscriptions: dict[str, Subscription] = {}
         self._share = Share(leases.Leases(self.link, self.name, registry().layout), takes_all=bool(only))
+        self._snapshotter, self._answers = Snapshotter(self.link), answers
         self._webhook = Webhook.from_environment()
         self._max_subscribers = make_room_for_subscribers()
         self._errors: dict[str, str] = {}
         self._scanned: list[str] = []
         self._ticked = time.monotonic()
         self._folding = ThreadPoolExecutor(_FOLDING_THREADS, "twiceshy-fold")
-        self._chores = ThreadPoolExecutor(4, "twiceshy-chore")
+        self._chores = ThreadPoolExecutor(5, "twiceshy-chore")
         self._notifying = ThreadPoolExecutor(2, "twiceshy-notices")
         self._tasks: set[asyncio.Task[None]] = set()
         self._deliveries: dict[str, asyncio.Task[None]] = {}
@@ -96,7 +99,7 @@ class Worker:
             self.link.close()
 
     async def _serve(self, broker: RedisBroker, stop: asyncio.Event) -> None:
-        chores = (self._discover, self._send_spools, self._check_settings)
+        chores = (self._discover, self._send_spools, self._check_settings, self._keep_snapshots)
         repeating = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         try:
             while not stop.is_set():
@@ -112,6 +115,7 @@ class Worker:
                 self._drop(namespace)
             await asyncio.gather(*repeating, *self._tasks, return_exceptions=True)
             await _off_loop(self._chores, self._share.give_up)
+            await _off_loop(self._chores, self._snapshotter.stop)
             await broker.stop()
 
     def _follow_share(self, broker: RedisBroker) -> None:
@@ -181,6 +185,9 @@ class Worker:
             if not isinstance(info, StoreError) and (risk := eviction_risk(server, info)):
                 raise risk
         return _SETTINGS_SECONDS
+
+    def _keep_snapshots(self) -> float:
+        return self._snapshotter.tend(self.namespaces if self._answers else list(self._share.held))
 
     def _discover(self) -> float | None:
         if self.only:

@@ -18,7 +18,8 @@ class InMemorySource:
             self.docs.pop(key, None)
         self.index.difference_update(changes.unindexed)
         self.index.update(changes.indexed)
-        self._sorted = None
+        if changes.indexed or changes.unindexed:
+            self._sorted = None
 
     def load(self, keys: Sequence[str]) -> list[bytes | None]:
         return list(map(self.docs.get, keys))

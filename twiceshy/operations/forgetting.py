@@ -34,6 +34,7 @@ from twiceshy.store.archive import Catalog, Piece
 from twiceshy.store.entries import StreamEntry, StreamReader
 from twiceshy.store.leftovers import drop_old_generations, drop_unlisted_pieces, unsent_files
 from twiceshy.store.server_files import rewrite_server_files
+from twiceshy.store.snapshots import drop_snapshots
 from twiceshy.store.upkeep import Fields, Upkeep, listed
 
 WITHHELD = "[forgotten]"
@@ -77,6 +78,7 @@ def forget(
         log.require_complete()
         sieve = _Sieve(unwanted)
         checked = _purge_log(upkeep, sieve, blank)
+        drop_snapshots(memory.namespace)
         since, until = log.catalog().unfinished, log.tail()
         if since:
             memory.engine.replace_all_views(progress)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +13,7 @@ from twiceshy.engine.prepare import dated, read_event
 from twiceshy.schemas.errors import InvalidInput
 from twiceshy.schemas.events import Call, Event, Failure, Request, Success
 from twiceshy.schemas.storage import Entry
-from twiceshy.schemas.times import to_micros
+from twiceshy.schemas.times import arrival, to_micros
 from twiceshy.sdk.memory import Memory
 from twiceshy.store.nearby import nearby
 
@@ -45,8 +45,10 @@ class _Sender(Struct):
 _read_sender = msgspec.json.Decoder(_Sender).decode
 
 
-def surroundings(memory: Memory, position: str, until: datetime | None = None) -> Surroundings | None:
-    """None if there is no such event. The calls after it end at the next request, or at the time `until`."""
+def surroundings(
+    memory: Memory, position: str, until: datetime | None = None, known_at: datetime | None = None
+) -> Surroundings | None:
+    """None if there is no such event. The calls after it end at the next request, or where a past time does."""
     event = memory.event_at(position)
     if event is None:
         return None
@@ -63,7 +65,9 @@ def surroundings(memory: Memory, position: str, until: datetime | None = None) -
                 before += _as_steps(place, earlier)
             elif request:
                 break
-        later = _of_session(nearby(log, position, earlier=False), event.session)
+        following = nearby(log, position, earlier=False)
+        arrived = takewhile(lambda entry: not known_at or arrival(entry[0]) <= to_micros(known_at), following)
+        later = _of_session(arrived, event.session)
         after += islice(_up_to_next_request(later, until), _CALLS_AFTER)
     return Surroundings(position, event.session, request, [*reversed(before), *_as_steps(position, event), *after])
 

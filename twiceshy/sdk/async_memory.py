@@ -111,6 +111,7 @@ class AsyncMemory:
     read_grouped = _on_thread(Memory.read_grouped)
     ask = _on_thread(Memory.ask)
     queries = _on_thread(Memory.queries)
+    prepare_past = _on_thread(Memory.prepare_past)
     catch_up = _on_thread(Memory.catch_up)
     log = _on_thread(Memory.log)
     event_at = _on_thread(Memory.event_at)

@@ -97,7 +97,7 @@ class Engine:
         self.abridger = Abridger()
         self._siblings: dict[str, Engine] = {}
         self._behind: list[threading.Thread] = []
-        self._past = Past(self.log, self.projector.registry)
+        self.past = Past(self.log, self.projector.registry, snapshots=True)
         self._renewal = Renewal(self.projector)
         self._borrowed: tuple[float, Views | None] = -inf, None
         self._warned_stale = -inf
@@ -215,7 +215,7 @@ class Engine:
             dated, known = (parse_time(value, now()) if value else None for value in (at, known_at))
             with suppress(StoreRefused):
                 self._flush(None)
-            return self._past.read(query, dated, known, progress)
+            return self.past.read(query, dated, known, progress)
         while True:
             self.catch_up(progress)
             with self.lock:
@@ -248,6 +248,7 @@ class Engine:
         for sibling in self._siblings.values():
             sibling.close()
         self._wait_behind()
+        self.past.close()
         self._renewal.stop()
         self._renewal.wait(None)
         with self.lock:

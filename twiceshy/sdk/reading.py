@@ -14,7 +14,7 @@ from twiceshy.sdk import asking
 from twiceshy.sdk.agent_calls import AgentCalls
 from twiceshy.sdk.engine import Time, moment, now
 from twiceshy.sdk.importing import Appended, append_events
-from twiceshy.sdk.past import Past
+from twiceshy.sdk.past import Past, Replaying
 from twiceshy.store.addresses import Address
 from twiceshy.store.leases import namespaces
 from twiceshy.store.log import Log
@@ -32,6 +32,11 @@ class Reading(AgentCalls):
         """`read`, for a function that also takes the namespace's merges and grouping rules."""
         self._require_read()
         return self.engine.read_grouped(query, at, known_at)
+
+    def prepare_past(self, at: Time = None, known_at: Time = None) -> Replaying | None:
+        """Replay up to a past time in the background. Says how far that is, or None once its queries are quick."""
+        self._require_read()
+        return self.engine.past.prepare(*(parse_time(value, now()) if value else None for value in (at, known_at)))
 
     def ask(
         self,

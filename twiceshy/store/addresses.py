@@ -1,7 +1,7 @@
 """What a store's URL means."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -34,6 +34,8 @@ class Address:
     nodes: tuple[tuple[str, int], ...] = ()
     master: str = ""
     sentinel_options: dict[str, Any] = field(default_factory=dict, repr=False)
+    # The URL as the user gave it, for a child process.
+    given: str = field(default="", repr=False, compare=False)
 
     @property
     def is_secure(self) -> bool:
@@ -47,7 +49,7 @@ def resolve_address(url: str | None = None) -> Address:
         server = LocalServer(home())
         return Address("server", server.url, f"the local store in {server.folder}", server)
     try:
-        return _parse(url)
+        return replace(_parse(url), given=url)
     except InvalidInput as error:
         raise InvalidInput(f"The store's URL (TWICESHY_URL) {error}.") from None
     except ValueError:

@@ -37,7 +37,7 @@ def serve(
     `hooks` is off unless asked for, so that real agents never record into a throwaway store.
     """
     url = shared_url(url)
-    worker = Worker(resolve_address(url))
+    worker = Worker(resolve_address(url), answers=http)
     parts: list[Part] = [worker.run]
     if hooks:
         parts.append(lambda stop: serve_hooks(stop, url))

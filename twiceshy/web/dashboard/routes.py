@@ -13,7 +13,7 @@ from twiceshy.web.dashboard.landing import redirect_if_elsewhere
 from twiceshy.web.dashboard.pages import extinction, lessons, mistake, mistakes, overview, preferences, prompt
 from twiceshy.web.dashboard.rendering import ASSETS, asset
 from twiceshy.web.dashboard.staleness import Stale
-from twiceshy.web.dashboard.visit import AnyRequest, Visit
+from twiceshy.web.dashboard.visit import AnyRequest, StillReplaying, Visit
 from twiceshy.web.problems import public_problem, safe_message
 
 _HEADERS = {
@@ -57,6 +57,11 @@ def _error_page(request: AnyRequest, error: Exception) -> Response[Any]:
     return response
 
 
+def _progress_page(_: AnyRequest, unready: StillReplaying) -> Response[Any]:
+    unready.page.headers.update({**_HEADERS, "Retry-After": "1", "Cache-Control": "no-store"})
+    return unready.page
+
+
 _pages = Router(
     "/",
     route_handlers=[
@@ -82,6 +87,6 @@ router = Router(
     ],
     guards=[forms.from_own_page],
     response_headers=_HEADERS,
-    exception_handlers={Exception: _error_page},
+    exception_handlers={StillReplaying: _progress_page, Exception: _error_page},
     include_in_schema=False,
 )

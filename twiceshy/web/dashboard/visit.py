@@ -12,9 +12,11 @@ from litestar import MediaType, Request, Response
 from twiceshy.queries import Grouping, Views
 from twiceshy.schemas.dates import parse_time
 from twiceshy.schemas.errors import InvalidInput
-from twiceshy.schemas.times import to_datetime, to_micros
+from twiceshy.schemas.storage import START
+from twiceshy.schemas.times import arrival, to_datetime, to_micros
 from twiceshy.sdk.engine import now
 from twiceshy.sdk.memory import Memory
+from twiceshy.sdk.past import Replaying
 from twiceshy.web import access
 from twiceshy.web.dashboard.rendering import render
 from twiceshy.web.tokens import EVERY_NAMESPACE, TokensUnreadable
@@ -35,18 +37,28 @@ class Visit:
         self.query = {name: value for name, value in request.query_params.items() if value.strip()}
         self.namespace: str = self.query.get("namespace") or request.app.state.namespace
         self.at: datetime | None = None
-        self.now = to_datetime(now())
+        self.known_at: datetime | None = None
+        self.now = present = to_datetime(now())
         self.position: str | None = None
-        self.bad_time: InvalidInput | None = None
-        try:
-            moment = parse_time(self.query.pop("at", "now"), to_micros(self.now))
-        except InvalidInput as error:
-            self.bad_time = error
-            return
-        if moment < to_micros(self.now):
-            self.at = self.now = to_datetime(max(moment, to_micros(datetime.min)))
-            # "2 days ago" is pinned, so that the next page shows the same moment and reuses its replay.
-            self.query["at"] = self.at.isoformat().replace("+00:00", "Z")
+        self.bad_time: tuple[str, InvalidInput] | None = None
+        if (at := self._time("at", present)) and at < present:
+            self.at = at
+        self.known_at = self._time("known_at", present)
+        for name, moment in (("at", self.at), ("known_at", self.known_at)):
+            if moment:
+                # "2 days ago" is pinned, so that the next page shows the same moment and reuses its replay.
+                self.query[name], self.now = _written(moment), min(self.now, moment)
+
+    @property
+    def is_past(self) -> bool:
+        return bool(self.at or self.known_at)
+
+    @property
+    def pinned(self) -> str:
+        """A link to what this page shows, which events that arrive from now on will not change."""
+        # By the store's clock, which may differ from this machine's.
+        known_at = max(self.now, to_datetime(arrival(self.position or START)))
+        return self.here(page=self.query.get("page"), known_at=_written(known_at))
 
     def options(self, kind: type[T]) -> T:
         try:
@@ -57,8 +69,8 @@ class Visit:
     def memory(self, right: access.Right = "read") -> Memory:
         memory = access.require(self.request, right, self.namespace)
         if self.bad_time:
-            raise self.bad_time
-        if self.at and right != "read":
+            raise self.bad_time[1]
+        if self.is_past and right != "read":
             raise InvalidInput("The past cannot be changed. Go back to the present, and act there.")
         return memory
 
@@ -69,13 +81,16 @@ class Visit:
             self.position = views.head.position
             return query(views, grouping)
 
-        return self.memory().read_grouped(answer, self.at)
+        memory = self.memory()
+        if self.is_past and (replaying := memory.prepare_past(self.at, self.known_at)):
+            raise StillReplaying(self, replaying)
+        return memory.read_grouped(answer, self.at, self.known_at)
 
     def may(self, right: access.Right) -> bool:
-        return self.at is None and access.may(self.request, right, self.namespace)
+        return not self.is_past and access.may(self.request, right, self.namespace)
 
     def url(self, path: str, /, **parameters: object) -> str:
-        kept = {name: self.query.get(name) for name in ("namespace", "at")}
+        kept = {name: self.query.get(name) for name in ("namespace", "at", "known_at")}
         given = {name: value for name, value in (kept | parameters).items() if value is not None}
         return quote(path) + (f"?{urlencode(given, safe=':')}" if given else "")
 
@@ -107,5 +122,26 @@ class Visit:
         body = render(template, visit=self, signed_in=signed_in, namespaces=named, **values)
         return Response(body, status_code=status, media_type=MediaType.HTML)
 
+    def _time(self, name: str, present: datetime) -> datetime | None:
+        if (typed := self.query.pop(name, None)) is None:
+            return None
+        try:
+            moment = parse_time(typed, to_micros(present))
+        except InvalidInput as error:
+            self.bad_time = name, error
+            return None
+        return to_datetime(min(max(moment, to_micros(datetime.min)), to_micros(datetime.max)))
+
     def _signed_in(self) -> str | None:
         return access.rights(self.request).name if access.tokens_in_force(self.request) else None
+
+
+class StillReplaying(Exception):
+    """The page of a past time is not ready, and one that shows the progress stands in for it."""
+
+    def __init__(self, visit: Visit, replaying: Replaying) -> None:
+        self.page = visit.page("replaying.html", 202, replaying=replaying)
+
+
+def _written(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")

@@ -42,9 +42,9 @@ def show_mistake(request: AnyRequest, signature: FromPath[str]) -> Response[str]
 
     values, why = visit.read(gather), None
     with suppress(NotFound):  # Its first failure has left the log.
-        why = memory.explain(values["mistake"].signature, visit.at)
+        why = memory.explain(values["mistake"].signature, visit.at, visit.known_at)
     positions = [sample.position for sample in values["samples"]]
     chosen = visit.query.get("around")
     position = chosen if chosen in positions else next(iter(positions), None)
-    around = surroundings(memory, position, visit.at) if position else None
+    around = surroundings(memory, position, visit.at, visit.known_at) if position else None
     return visit.page("mistake.html", why=why, around=around, **values)

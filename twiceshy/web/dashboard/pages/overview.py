@@ -23,7 +23,7 @@ def show_overview(request: AnyRequest) -> Response[str]:
     visit = Visit(request)
     by = visit.options(Options).by
     # Asked first, because reading the views catches them up.
-    status = None if visit.at else visit.memory().status()
+    status = None if visit.is_past else visit.memory().status()
 
     def gather(views: Views, _: Grouping) -> dict[str, Any]:
         found = overview(views, to_micros(visit.now), _ROWS)

@@ -36,7 +36,7 @@ def download_export(request: AnyRequest) -> Response[Any]:
     options, memory = visit.options(Options), visit.memory()
     try:
         found = memory.export(
-            options.format or export_rows.FORMATS[0], options.cap, visit.at, eval_share=options.eval_share
+            options.format or export_rows.FORMATS[0], options.cap, visit.at, visit.known_at, options.eval_share
         )
     except InvalidInput:
         # The page gives the reason beside the field.

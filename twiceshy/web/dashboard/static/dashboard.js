@@ -152,6 +152,17 @@ async function reloadWhenBack() {
   location.reload();
 }
 
+// The server holds each of these requests for a moment, and keeps replaying for as long as they come.
+async function reloadWhenReplayed(address) {
+  history.replaceState(null, "", address + location.hash);
+  for (;;) {
+    const response = await fetch(address).catch(() => null);
+    if (response && response.status !== 202) return location.reload();
+    if (response) patch(one("#replayed"), await parse(response));
+    await sleep(!response ? RETRY_MS : one("#replayed [value]") ? 0 : POLL_MS);
+  }
+}
+
 // Forms
 
 function complain(form, ...message) {
@@ -245,3 +256,4 @@ setInterval(catchUp, LEAST_PAUSE_MS);
 if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address + location.hash);
 if (document.body.dataset.feed) follow(document.body.dataset.feed);
 if (one("[data-retry]")) reloadWhenBack();
+if (one("[data-replaying]")) reloadWhenReplayed(one("[data-replaying]").dataset.replaying);
