@@ -6,7 +6,9 @@ from twiceshy.projections.extinction.rules import rules
 from twiceshy.projections.extinction.verdicts import extinction
 from twiceshy.projections.lessons.observed import learned_fixes
 from twiceshy.projections.lessons.queries import lessons, markdown
+from twiceshy.projections.mistakes import MISTAKES, LearnedFix
 from twiceshy.prompts.block import block
+from twiceshy.queries.advice_in_force import line_of
 
 NO_PYTEST = "bash: pytest: command not found"
 RUNNER = [bad("pytest tests", NO_PYTEST), good("bin/test tests", GREEN)]
@@ -388,3 +390,23 @@ def test_a_superseded_fix_is_never_promoted():
     old, new = "Always run make setup before the tests, and check config.yaml first.", "use tox"
     events = [RUNNER[0], resolve(old, signature(NO_PYTEST)), resolve(new, signature(NO_PYTEST)), *[RUNNER[0]] * 3]
     assert rules(folded(*events)) == []
+
+
+def test_a_settled_lesson_is_not_displaced_by_one_guess_at_a_narrower_case():
+    unknown = "error: unrecognized subcommand 'yarn'"
+    history = [
+        *sessions(3, bad("wrap yarn lint", unknown), good("yarn lint")),
+        *session("odd", bad("wrap yarn tsc", unknown), good("yarn run typecheck")),
+    ]
+    hint = hinted(*history, *session("next", bad("wrap yarn test", unknown)))
+    assert (hint.fix, hint.fix_kind) == ("use `yarn` instead of `wrap yarn`", "learned")
+    assert folded(*history).get(MISTAKES, hint.signature).learned == LearnedFix(hint.fix, True)
+
+
+def test_a_learned_lesson_is_found_by_its_id_its_rule_and_its_signature():
+    views = folded(*sessions(3, *RUNNER))
+    (lesson,) = learned_fixes(views)
+    assert len({lesson.id, lesson.rule, lesson.signature}) == 3
+    assert {line_of(views, name).text for name in (lesson.id, lesson.rule, lesson.signature)} == {
+        line_of(views, lesson.id).text
+    }

@@ -8,7 +8,7 @@ from twiceshy.cli.common import AsJson, At, KnownAt, note, note_changes, open_me
 from twiceshy.queries import DirectiveView
 from twiceshy.queries.review import Reviewable
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `review`, `lessons`, `learned` or `rules`.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="An id from `review`, `learned` or `rules`.")]
 Signatures = Annotated[list[str], typer.Argument(metavar="SIG...", help="Signatures, or the start of each.")]
 
 app = typer.Typer()

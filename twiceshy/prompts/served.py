@@ -38,13 +38,14 @@ def wanted_to_offer(session: str | None, signature: str, obstacles: Sequence[str
 
 
 def offer(views: Views, session: str | None, signature: str, mistake: Mistake, obstacles: Sequence[str]) -> Offer:
-    """A stated fix comes before a learned one, and of the `obstacles` the first that has a cure."""
+    """A stated fix comes before a learned one, and of the `obstacles` the first that has a cure, settled if any is."""
     views.preload((table, name) for name in (*obstacles, *mistake.patterns) for table in (OBSTACLES, PATTERNS))
     found = Offer()
     if mistake.fix and not is_withheld(views, session, signature, mistake):
         label = "KNOWN FIX (insufficient)" if mistake.fix.mark == "insufficient" else _LABELS["stated"]
         found = Offer(mistake.fix.text, "stated", parts=(f"{label}: {quoted(mistake.fix.text, MAX_RULE_CHARS)}",))
-    for name, obstacle in views.get_many(OBSTACLES, () if mistake.fix else obstacles).items():
+    known = views.get_many(OBSTACLES, () if mistake.fix else obstacles).items()
+    for name, obstacle in sorted(known, key=lambda item: not (item[1].advice and item[1].advice.settled)):
         if obstacle.advice and is_told(views, session, name, obstacle):
             kind: FixKind = "learned" if obstacle.advice.settled else "candidate"
             text = f"{_LABELS[kind]}: {quoted(obstacle.advice.text, MAX_RULE_CHARS)}"

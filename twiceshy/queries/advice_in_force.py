@@ -42,14 +42,11 @@ def lines(views: Views) -> dict[str, Line]:
 def line_of(views: Views, name: str) -> Line:
     """`name` is a lesson's or rule's id, a pattern, or a signature."""
     found = lines(views)
-    if line := found.get(name) or found.get(RULE + name):
+    if line := found.get(name) or found.get(RULE + name) or _line_for(found, [name]):
         return line
     signature = find(views, name).signature
-    candidates = [
-        found.get(signature),
-        *(one for one in found.values() if signature in one.keys),
-        found.get(RULE + signature),
-    ]
+    obstacles = [signature, *(views.get(CURED_BY_SIGNATURE, signature) or ())]
+    candidates = [found.get(signature), _line_for(found, obstacles), found.get(RULE + signature)]
     if line := next(filter(None, candidates), None):
         return line
     raise NotFound(f"{signature} has no lesson yet. State its fix with `twiceshy resolve`, or approve a learned one.")
@@ -66,7 +63,7 @@ def rejections(views: Views, name: str) -> list[events.Event]:
         signature = find(views, name).signature
     except NotFound:
         raise NotFound(
-            f"No lesson, rule or mistake has the id {one_line(name, 60)!r}. `twiceshy lessons` lists them."
+            f"Nothing has the id {one_line(name, 60)!r}. `twiceshy learned` and `twiceshy rules` list them."
         ) from None
     mistake, pattern = views.get(MISTAKES, signature), views.get(PATTERNS, signature)
     assert mistake is not None
@@ -82,6 +79,10 @@ def rejections(views: Views, name: str) -> list[events.Event]:
     if not found:
         raise NotFound(f"{signature} has no lesson to reject. To stop hearing of it, use `twiceshy mute`.")
     return found
+
+
+def _line_for(found: dict[str, Line], keys: list[str]) -> Line | None:
+    return next((line for key in keys for line in found.values() if key in line.keys), None)
 
 
 def _line(views: Views, lesson: Lesson) -> Line:

@@ -113,16 +113,23 @@ def store(tx: Tx, name: str, obstacle: Obstacle) -> Obstacle:
         cures = tuple(sorted(obstacle.cures, key=_strength, reverse=True))
         obstacle = replace(obstacle, cures=cures)
         obstacle = _with_rule(tx, name, replace(obstacle, advice=_advice(obstacle, tx.policy)), before)
-        if (
-            obstacle.kind == "plain"
-            and obstacle.error
-            and (obstacle.advice, obstacle.signatures) != (before.advice, before.signatures)
-        ):
-            advice = obstacle.advice
-            for signature in obstacle.signatures:
-                tx.emit(BestLearned(signature, advice.text if advice else None, bool(advice and advice.settled)))
+        is_news = (obstacle.advice, obstacle.signatures) != (before.advice, before.signatures)
+        for signature in obstacle.signatures if is_news and _speaks_for_its_signatures(obstacle) else ():
+            tx.emit(_best_learned(tx, signature, name, obstacle))
     tx.put(OBSTACLES, name, obstacle)
     return obstacle
+
+
+def _speaks_for_its_signatures(obstacle: Obstacle) -> bool:
+    return obstacle.kind == "plain" and bool(obstacle.error)
+
+
+def _best_learned(tx: Tx, signature: str, name: str, obstacle: Obstacle) -> BestLearned:
+    """One signature may be a case of several obstacles. A settled lesson of another comes before this one's guess."""
+    others = tx.get_many(OBSTACLES, (one for one in tx.get(CURED_BY_SIGNATURE, signature) or () if one != name))
+    advised = [one.advice for one in (obstacle, *others.values()) if one.advice and _speaks_for_its_signatures(one)]
+    best = max(advised, key=lambda advice: advice.settled, default=None)
+    return BestLearned(signature, best.text if best else None, bool(best and best.settled))
 
 
 def text_key(text: str) -> str:

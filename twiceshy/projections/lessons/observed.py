@@ -62,11 +62,13 @@ def learned_fixes(views: Views, signature: str | None = None, limit: int = 0) ->
     else:
         obstacles = views.get_many(OBSTACLES, views.get(CURED_BY_SIGNATURE, signature) or ())
         keys = [CureKey(name, cure.id) for name, obstacle in obstacles.items() for cure in obstacle.cures]
-    return [
-        view
-        for view in _views(views, keys)
-        if view.status in ("candidate", "confirmed") and (signature or not is_muted(views, view.signature))
-    ][: limit or None]
+    found: dict[tuple[str, str], LearnedFixView] = {}
+    for view in _views(views, keys):
+        if view.status in ("candidate", "confirmed") and (signature or not is_muted(views, view.signature)):
+            # One cure may be on file both for an error and for the wider trouble that it is a case of.
+            known = found.setdefault((view.id, view.signature), view)
+            found[view.id, view.signature] = max(known, view, key=lambda one: one.session_count)
+    return list(found.values())[: limit or None]
 
 
 @LESSONS.query
