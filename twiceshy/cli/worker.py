@@ -24,6 +24,8 @@ def worker(
     """Keep the views of all namespaces up to date. Several workers share them out.
 
     With TWICESHY_WEBHOOK_URL set, it also posts regressions and promotions there.
+
+    It archives entries that are over TWICESHY_ARCHIVE_DAYS old: 30 for the private store, and off for any other.
     """
     # FastStream takes half a second to import, which no other command should pay.
     import asyncio

@@ -12,6 +12,7 @@ from typing import Any
 from faststream.message import StreamMessage
 from faststream.redis import RedisBroker, StreamSub
 
+from twiceshy.consumers.archiver import Archiver
 from twiceshy.consumers.brokers import BLOCK_SECONDS
 from twiceshy.consumers.projector import Projector
 from twiceshy.consumers.renewal import Renewal
@@ -19,6 +20,7 @@ from twiceshy.schemas.errors import StoreError, StoreUnavailable
 from twiceshy.schemas.storage import START, Entry, event_bytes
 from twiceshy.store.diagnostics import logger
 from twiceshy.store.link import Link
+from twiceshy.store.log import Log
 
 _BATCH = 250
 _CACHE_BYTES = 512 << 10
@@ -47,6 +49,7 @@ class Subscription:
         self.namespace = namespace
         self.projector = Projector(link, namespace, is_worker=True, cache_bytes=_CACHE_BYTES)
         self._renewal = Renewal(self.projector)
+        self.archiver = Archiver(Log(link, self.projector.keys))
         self.error: str | None = None
         self.is_failing = False
         self._broker = broker

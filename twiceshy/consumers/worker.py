@@ -1,4 +1,4 @@
-"""The worker: finds namespaces, takes its share of them by lease, and keeps their views up to date."""
+"""The worker: finds namespaces, takes its share of them by lease, keeps their views up to date, and archives them."""
 
 import asyncio
 import os
@@ -13,6 +13,7 @@ from typing import Any
 
 from faststream.redis import RedisBroker
 
+from twiceshy.consumers.archiver import BETWEEN_PIECES_SECONDS
 from twiceshy.consumers.brokers import make_room_for_subscribers, start_broker
 from twiceshy.consumers.sharing import Share
 from twiceshy.consumers.snapshotting import Snapshotter
@@ -60,7 +61,7 @@ class Worker:
         self._scanned: list[str] = []
         self._ticked = time.monotonic()
         self._folding = ThreadPoolExecutor(_FOLDING_THREADS, "twiceshy-fold")
-        self._chores = ThreadPoolExecutor(5, "twiceshy-chore")
+        self._chores = ThreadPoolExecutor(6, "twiceshy-chore")
         self._notifying = ThreadPoolExecutor(2, "twiceshy-notices")
         self._tasks: set[asyncio.Task[None]] = set()
         self._deliveries: dict[str, asyncio.Task[None]] = {}
@@ -73,7 +74,9 @@ class Worker:
 
     def problems(self) -> list[str]:
         """Safe to call from any thread."""
-        failing = [f"{name}: {one.error}" for name, one in self.subscriptions.copy().items() if one.error]
+        held = self.subscriptions.copy().items()
+        failing = [f"{name}: {one.error}" for name, one in held if one.error]
+        failing += [f"{name}: Archiving failed. {one.archiver.error}" for name, one in held if one.archiver.error]
         stuck = [] if self.is_live else [f"The worker has not renewed its leases for {_STUCK_SECONDS} s."]
         return [*stuck, *self._errors.copy().values(), *failing]
 
@@ -99,7 +102,7 @@ class Worker:
             self.link.close()
 
     async def _serve(self, broker: RedisBroker, stop: asyncio.Event) -> None:
-        chores = (self._discover, self._send_spools, self._check_settings, self._keep_snapshots)
+        chores = (self._discover, self._send_spools, self._check_settings, self._keep_snapshots, self._archive)
         repeating = [asyncio.create_task(self._repeat(chore)) for chore in chores]
         try:
             while not stop.is_set():
@@ -218,6 +221,14 @@ class Worker:
                 failure = error
         if failure:
             raise failure
+
+    def _archive(self) -> float | None:
+        """At most one file a turn, so that shutdown never waits for long."""
+        for namespace, subscription in self.subscriptions.copy().items():
+            if moved := subscription.archiver.tend():
+                self._log.info("archived", namespace=namespace, entries=moved)
+                return BETWEEN_PIECES_SECONDS
+        return None
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         task = asyncio.create_task(work)

@@ -1,12 +1,9 @@
 """Moving old entries from the stream to files, and going on when part of history is lost for good."""
 
-import os
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import chain, islice, takewhile
+from itertools import islice
 from pathlib import Path
-from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -14,18 +11,13 @@ from twiceshy.consumers.replay import Progress
 from twiceshy.schemas.dates import parse_time
 from twiceshy.schemas.errors import HistoryIncomplete, InvalidInput, StoreUnavailable
 from twiceshy.schemas.events import Forgotten
-from twiceshy.schemas.times import arrival, order
 from twiceshy.sdk.engine import now, prepare
 from twiceshy.sdk.memory import Memory
-from twiceshy.store.archive import FOLDER_VARIABLE, Catalog, Piece, archive_root
-from twiceshy.store.entries import StreamEntry, StreamReader
-from twiceshy.store.history_files import sync_folder
-from twiceshy.store.home import private_folder
+from twiceshy.store.archive import Catalog, Piece
+from twiceshy.store.moving import PIECE_BYTES, due_entries, move
+from twiceshy.store.moving import open_folder as open_folder
+from twiceshy.store.moving import write_pieces as write_pieces
 from twiceshy.store.upkeep import Upkeep
-
-# A reader holds one piece in memory, since it trusts none of it before the checksum at its end.
-PIECE_BYTES = 4 << 20
-_ENTRY_OVERHEAD_BYTES = 100
 
 
 class Archived(Struct, frozen=True):
@@ -73,58 +65,15 @@ def archive(
         memory.engine.catch_up()
     projector = memory.engine.own_projector()
     projector.settle()
-    checkpoint = order(projector.views.head.position)
-
-    def is_due(record: StreamEntry) -> bool:
-        return order(record.position) < checkpoint and arrival(record.position) <= cutoff
-
     with Upkeep(log).held() as upkeep:
-        log.require_complete()
-        catalog = log.catalog()
-        due = islice(takewhile(is_due, StreamReader(log.link, log.keys.events)), max(0, catalog.in_stream - keep))
-        if first := next(due, None):
-            for piece in write_pieces(open_folder(upkeep, to), catalog.end, chain([first], due)):
-                upkeep.trim(piece)
-                moved += piece.entries
-                if progress:
-                    progress(moved)
+        due = islice(due_entries(log, projector.views.head.position, cutoff), max(0, log.catalog().in_stream - keep))
+        for piece in move(upkeep, due, to, PIECE_BYTES):
+            moved += piece.entries
+            if progress:
+                progress(moved)
         catalog = log.catalog()
     folder = str(catalog.folder()) if catalog.pieces else None
     return Archived(moved, catalog.archived, catalog.in_stream, len(catalog.pieces), folder)
-
-
-def open_folder(upkeep: Upkeep, to: Path | None = None) -> Catalog:
-    """Make the archive's folder, and enter it in the catalog before any file is in it, so that `forget` finds all."""
-    catalog = upkeep.log.catalog()
-    if catalog.name and catalog.folder().is_dir():
-        folder = catalog.folder()
-        if to and to.resolve() != folder.parent.resolve():
-            raise InvalidInput(
-                f"The archive of {catalog.namespace!r} is in {folder}, and cannot be split. "
-                f"Move that folder into {to}, and set {FOLDER_VARIABLE} to {to}."
-            )
-    else:
-        # Two stores may share a folder and a namespace's name.
-        name = catalog.name or f"ns-{quote(catalog.namespace, safe='')[:100]}-{os.urandom(4).hex()}"
-        folder = private_folder((to.absolute() if to else archive_root()) / Path(name).name)
-        sync_folder(folder.parent)
-    upkeep.note({"root": os.fsencode(folder.parent), "name": folder.name})
-    return upkeep.log.catalog()
-
-
-def write_pieces(catalog: Catalog, after: str, records: Iterable[StreamEntry]) -> Iterator[Piece]:
-    """Each piece is on disk, and has been read back, when it is yielded."""
-    remaining = iter(records)
-    while True:
-        batch, size = [], 0
-        for record in remaining:
-            batch.append(record)
-            if (size := size + record.size + _ENTRY_OVERHEAD_BYTES) >= PIECE_BYTES:
-                break
-        if not batch:
-            return
-        yield catalog.write(after, batch)
-        after = batch[-1].position
 
 
 def unreadable_pieces(catalog: Catalog) -> list[Piece]:

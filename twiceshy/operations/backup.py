@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from twiceshy.consumers.anchoring import anchor_first_release
 from twiceshy.consumers.replay import Progress
-from twiceshy.operations.archiving import open_folder, unreadable_pieces, write_pieces
+from twiceshy.operations.archiving import unreadable_pieces
 from twiceshy.operations.saving import check_target, counted
 from twiceshy.operations.tombstones import hashes_in
 from twiceshy.schemas.errors import HistoryIncomplete, InvalidInput
@@ -20,6 +20,7 @@ from twiceshy.sdk.memory import Memory
 from twiceshy.store.archive import Catalog, Piece
 from twiceshy.store.entries import StreamEntry, StreamReader, side_by_side
 from twiceshy.store.history_files import read_header, read_records, write_records
+from twiceshy.store.moving import open_folder, write_pieces
 from twiceshy.store.upkeep import Fields, Upkeep, listed
 
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Literal
 
+from twiceshy.consumers.archiver import last_failure
 from twiceshy.consumers.projector import Projector
 from twiceshy.operations.findings import Finding
 from twiceshy.operations.health import MAX_WAIT_SECONDS, describe_lag
@@ -91,6 +92,9 @@ def _hazards(log: Log, standing: Standing, command: str) -> Iterator[Finding]:
     if log.catalog().unfinished:
         message = "A forget is under way or was cut off, so what it purged may still be in the views or on disk."
         yield Finding("problem", "forget", message, f"If none is running, run `{command} forget --finish`.")
+    if reason := last_failure(log):
+        message = f"Old entries are not being archived, so the server's memory grows. {reason}"
+        yield Finding("problem", "archive", message, "Mend that. It is tried again by itself.")
     if standing.last_id_ahead_seconds > _CLOCK_SLACK_SECONDS:
         yield Finding(
             "warning",

@@ -12,6 +12,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from twiceshy.calls.abridging import Abridger
+from twiceshy.consumers.archiver import BackgroundArchiver
 from twiceshy.consumers.borrowing import borrowed_rules
 from twiceshy.consumers.projector import Projector
 from twiceshy.consumers.renewal import Renewal
@@ -32,6 +33,7 @@ from twiceshy.store.addresses import resolve_address
 from twiceshy.store.diagnostics import logger
 from twiceshy.store.leftovers import drop_old_generations
 from twiceshy.store.link import Link
+from twiceshy.store.log import Log
 from twiceshy.store.namespaces import checked_namespace, resolve_namespace
 from twiceshy.store.rebuilding import RebuildLease
 from twiceshy.store.spool import Spool
@@ -99,6 +101,7 @@ class Engine:
         self._behind: list[threading.Thread] = []
         self.past = Past(self.log, self.projector.registry, snapshots=True)
         self._renewal = Renewal(self.projector)
+        self._archiver = BackgroundArchiver(Log(self.link, self.log.keys))
         self._borrowed: tuple[float, Views | None] = -inf, None
         self._warned_stale = -inf
 
@@ -130,6 +133,8 @@ class Engine:
                 fresh = self.projector.catch_up(None, wanted, deadline)
             if not (fresh and sent_all):
                 self._warn_stale()
+            elif self.address.local and not self.projector.has_worker:
+                self._archiver.nudge()
             views = self._borrowed_rules() if guards and self.projector.lacks_views else self.projector.views
             return query(views), not (fresh and sent_all)
         except StoreError as error:
@@ -251,6 +256,7 @@ class Engine:
         self.past.close()
         self._renewal.stop()
         self._renewal.wait(None)
+        self._archiver.stop()
         with self.lock:
             self.projector.confirm()
         self.link.close()

@@ -85,6 +85,9 @@ class Catalog(Struct, frozen=True):
     def piece_after(self, position: str) -> Piece | None:
         return next((piece for piece in self.pieces if order(piece.last) > order(position)), None)
 
+    def piece_before(self, position: str) -> Piece | None:
+        return next((piece for piece in reversed(self.pieces) if order(piece.last) < order(position)), None)
+
     def piece_at(self, position: str) -> Piece | None:
         return next((one for one in self.pieces if order(one.after) < order(position) <= order(one.last)), None)
 

@@ -135,14 +135,17 @@ class Generations:
 
     def others(self) -> list[str]:
         """The live generations of other layouts, those that have come furthest first."""
-        names = [name for slot, name in self.stored().items() if slot.startswith("live") and slot != self.slots["live"]]
-        positions = self._link.send([("HGET", self._keys.docs(name), POSITION_KEY) for name in names])
         found = [
-            (order(at.decode()), fingerprint_version(name), name)
-            for name, at in zip(names, positions, strict=True)
-            if at
+            (order(at), fingerprint_version(name), name)
+            for name, at in self.checkpoints(without=self.slots["live"]).items()
         ]
         return [name for *_, name in sorted(found, reverse=True)]
+
+    def checkpoints(self, without: str = "") -> dict[str, str]:
+        """Where the live generation of each layout stands, by its name. `without` is a slot to leave out."""
+        names = [name for slot, name in self.stored().items() if slot.startswith("live") and slot != without]
+        positions = self._link.send([("HGET", self._keys.docs(name), POSITION_KEY) for name in names])
+        return {name: at.decode() for name, at in zip(names, positions, strict=True) if at}
 
     def begin(self, slot: Literal["live", "next"], replacing: str | None, docs: dict[str, bytes]) -> str | None:
         """Start a generation with these documents. Gives its name, or None if someone else changed the slot first."""

@@ -10,6 +10,8 @@ class Keys:
         self.prefix = f"twiceshy:{{{namespace}}}:"
         self.events = self.prefix + "events"
         self.notices = self.prefix + "notices"
+        # Why archiving by policy last failed.
+        self.archiving_failed = self.prefix + "archiving-failed"
         # A hash of the repositories that go by this name.
         self.repositories = self.prefix + "repositories"
         # Workers of one layout of views share it. Those of another serve the namespace beside them.

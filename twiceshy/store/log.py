@@ -13,6 +13,7 @@ from twiceshy.store.keys import Keys
 from twiceshy.store.link import Command, Link
 
 _MAX_BATCH = 2000
+_BACKWARDS = 100
 _LATEST = 4
 _BATCH_BYTES = 1 << 20
 
@@ -52,6 +53,16 @@ class Log:
             average = sum(len(raw) for _, raw in entries) // len(entries)
             self._batch = max(16, min(_MAX_BATCH, _BATCH_BYTES // max(average, 1)))
         return entries
+
+    def read_backwards(self, before: str) -> list[Entry]:
+        """Some entries before a position, the latest first; none at the start of the log. It may skip over a gap."""
+        found = self.link.send([("XREVRANGE", self.keys.events, f"({before}", "-", "COUNT", _BACKWARDS)])[0]
+        if found:
+            return [(position.decode(), event_in(fields)) for position, fields in found]
+        entries = self._archived(lambda catalog: catalog.piece_at(before))[1]
+        earlier = entries[: bisect_left(entries, order(before), key=_place)]
+        earlier = earlier or self._archived(lambda catalog: catalog.piece_before(before))[1]
+        return earlier[::-1][:_BACKWARDS]
 
     def get(self, position: str) -> bytes | None:
         entries = self.range(position, 1, position) if max(order(position)) < 1 << 64 else []

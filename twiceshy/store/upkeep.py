@@ -113,6 +113,10 @@ def listed(pieces: Iterable[Piece]) -> dict[str, Argument]:
     return {piece.field: msgspec.json.encode(piece) for piece in pieces}
 
 
+class Busy(StoreUnavailable):
+    """Other work on the history has to end first."""
+
+
 class Upkeep:
     """Held by a lease, so a killed process frees it, and a frozen one that wakes can write nothing more."""
 
@@ -122,11 +126,11 @@ class Upkeep:
         self._copy = log.keys.prefix + "staging"
 
     @contextmanager
-    def held(self) -> Iterator["Upkeep"]:
+    def held(self, *, wait: bool = True) -> Iterator["Upkeep"]:
         lease, deadline = int(LEASE_SECONDS * 1000), time.monotonic() + LEASE_SECONDS * 1.25
         while not self._run(_ACQUIRE, {}, lease):
-            if time.monotonic() > deadline:
-                raise StoreUnavailable(
+            if not wait or time.monotonic() > deadline:
+                raise Busy(
                     f"Another archive, restore or forget is at work on {self.log.keys.namespace!r}. Wait for it to end."
                 )
             time.sleep(0.1)

@@ -1,0 +1,136 @@
+"""Archiving by policy, so that a namespace's stream holds about a month of its history, however long that grows."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from math import inf
+
+from twiceshy.schemas.errors import InvalidInput, StoreError, StoreUnavailable
+from twiceshy.schemas.text import one_line
+from twiceshy.schemas.times import DAY, arrival, order
+from twiceshy.store.addresses import Address
+from twiceshy.store.diagnostics import logger
+from twiceshy.store.generations import Generations
+from twiceshy.store.log import Log
+from twiceshy.store.moving import due_entries, move
+from twiceshy.store.upkeep import Busy, Upkeep
+
+DAYS_VARIABLE = "TWICESHY_ARCHIVE_DAYS"
+DEFAULT_DAYS = 30
+
+# Long enough for a forget or a restore that waits to take its turn.
+BETWEEN_PIECES_SECONDS = 0.2
+_RETRY_SECONDS = 2.0
+_REST_SECONDS = 30.0
+_REST_IN_AN_AGENT_SECONDS = 3600.0
+_FAILURE_LASTS_SECONDS = 24 * 3600
+
+
+def days_to_keep(address: Address) -> int | None:
+    """None if nothing is archived by policy. That is a shared server's default, since every worker needs the files."""
+    given = os.environ.get(DAYS_VARIABLE, "").strip().lower()
+    if not given:
+        return DEFAULT_DAYS if address.local else None
+    if given != "off" and not (given.isdecimal() and len(given) < 7):
+        raise InvalidInput(f"{DAYS_VARIABLE} is {one_line(given, 40)!r}. Set it to a whole number of days, or to off.")
+    return None if given == "off" else int(given) or None
+
+
+def archive_due(log: Log, days: int, now: int) -> int:
+    """Move one file's worth of what arrived over `days` ago, and give the count. Raises `Busy` if it has to wait."""
+    cutoff = now - days * DAY
+    if not _has_due(log, cutoff):
+        return 0
+    with Upkeep(log).held(wait=False) as upkeep:
+        # Another process may just have done it.
+        if not _has_due(log, cutoff):
+            return 0
+        checkpoint = min(Generations(log.link, log.keys).checkpoints().values(), key=order, default=None)
+        if checkpoint is None or (arrival(checkpoint) <= cutoff and checkpoint != log.tail()):
+            raise Busy("Some views have yet to fold the entries that are due.")
+        piece = next(move(upkeep, due_entries(log, checkpoint, cutoff)), None)
+    return piece.entries if piece else 0
+
+
+def _has_due(log: Log, cutoff: int) -> bool:
+    oldest = log.range("-", 2)
+    # The last entry stays in any case.
+    if len(oldest) < 2 or arrival(oldest[0][0]) > cutoff:
+        return False
+    # Entries come of age all the time, and a day's go into one file.
+    catalog = log.catalog()
+    return not catalog.unfinished and cutoff - arrival(catalog.end) >= DAY
+
+
+def last_failure(log: Log) -> str | None:
+    """Why archiving by policy failed when any process last tried it."""
+    reason = log.link.send([("GET", log.keys.archiving_failed)])[0]
+    return reason.decode(errors="replace") if reason else None
+
+
+class Archiver:
+    """Applies the policy to one namespace. It never raises: `error` says why the last try failed."""
+
+    def __init__(self, log: Log) -> None:
+        self.error: str | None = None
+        self._log = log
+        self._next_try = -inf
+
+    def tend(self) -> int:
+        """One short step, if it is time for one. Gives how many entries it moved. If any, more may be due."""
+        if time.monotonic() < self._next_try:
+            return 0
+        moved, rest = 0, _REST_SECONDS
+        try:
+            if days := days_to_keep(self._log.link.address):
+                moved = archive_due(self._log, days, time.time_ns() // 1000)
+                self._log.link.send([("DEL", self._log.keys.archiving_failed)])
+            self.error = None
+        except StoreUnavailable:
+            # It has to wait its turn, or there is an outage, which whoever folds will report.
+            rest = _RETRY_SECONDS
+        except Exception as error:
+            self._report(error)
+        self._next_try = -inf if moved else time.monotonic() + rest
+        return moved
+
+    def _report(self, error: Exception) -> None:
+        reason = str(error) or type(error).__name__
+        if reason != self.error:
+            is_a_fault = not isinstance(error, StoreError | InvalidInput | OSError)
+            logger().error("archiving_failed", namespace=self._log.keys.namespace, reason=reason, exc_info=is_a_fault)
+        self.error = reason
+        with suppress(StoreError):
+            self._log.link.send([("SET", self._log.keys.archiving_failed, reason, "EX", _FAILURE_LASTS_SECONDS)])
+
+
+class BackgroundArchiver:
+    """For a private store that only programs with the SDK use, so that no worker runs."""
+
+    def __init__(self, log: Log) -> None:
+        self._archiver = Archiver(log)
+        self._thread: threading.Thread | None = None
+        self._next_start = -inf
+        self._stopping = threading.Event()
+
+    def nudge(self) -> None:
+        """Returns at once. Now and then it starts a thread that moves whatever is due."""
+        if time.monotonic() > self._next_start and not (self._thread and self._thread.is_alive()):
+            self._next_start = time.monotonic() + _REST_IN_AN_AGENT_SECONDS
+            self._stopping.clear()
+            self._thread = threading.Thread(target=self._run, name="twiceshy-archive")
+            # An interpreter that is shutting down starts no thread.
+            with suppress(RuntimeError):
+                self._thread.start()
+
+    def stop(self) -> None:
+        """The file that is being written is finished, so that even short programs move the work on."""
+        self._stopping.set()
+        if self._thread and self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        while self._archiver.tend() and not self._stopping.wait(BETWEEN_PIECES_SECONDS):
+            if not threading.main_thread().is_alive():
+                return
