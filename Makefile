@@ -16,8 +16,9 @@ demo: $(VENV)/.product
 	@sh scripts/install-redis.sh || echo "The demo goes on with an in-process store." >&2
 	@$(BIN)/twiceshy demo $(ARGS)
 
+# Four workers even on two cores, since many tests wait for a lease to end or a server to answer.
 test: $(VENV)/.dev server
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Runs the real coding agents against a scripted model. It needs Linux.
 test-hosts: $(VENV)/.dev server $(HOSTS)/.installed

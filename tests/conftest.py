@@ -1,26 +1,43 @@
+import compileall
+import gc
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import twiceshy
 from tests import launcher
+from tests.launcher import COMMAND
 from tests.servers import RedisServer
 from twiceshy import Memory
 from twiceshy.store.local_server import LocalServer
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
-COMMAND = [sys.executable, "-m", "twiceshy"]
+SLOWEST_FOLDERS = ("dashboard", "delivery", "deploy", "faults", "fleet", "hooks")
 
 
-def _read_at_start():
-    """The variables that an interpreter reads only as it starts, so that a fork would not heed them."""
-    return {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
+def pytest_configure(config):
+    # Even under PYTHONDONTWRITEBYTECODE, or each of hundreds of processes would compile twiceshy again.
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(twiceshy.__path__[0], quiet=2)
+    # Collecting loads the agent frameworks: a million objects, and no garbage.
+    gc.disable()
+    if config.getoption("numprocesses", None):
+        launcher.open_launcher()
 
 
-_USUAL = _read_at_start()
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is still at one when the others have ended."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOWEST_FOLDERS)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
 
 
 @pytest.fixture
@@ -73,13 +90,7 @@ class Cli:
     """`cli("list")` runs the real command and checks its exit code; `cli.json("list")` gives its parsed result."""
 
     def __call__(self, *arguments, input=None, code=0, **options):
-        arguments = [*map(str, arguments)]
-        if _read_at_start() == _USUAL and options.keys() <= {"cwd"}:
-            result = launcher.run(arguments, input or "", **options)
-        else:
-            result = subprocess.run(
-                [*COMMAND, *arguments], input=input or "", capture_output=True, text=True, timeout=120, **options
-            )
+        result = launcher.run([*COMMAND, *map(str, arguments)], input or "", **options)
         assert "Traceback (most" not in result.stderr, result.stderr
         assert code is None or result.returncode == code, result.stdout + result.stderr
         return result

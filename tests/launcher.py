@@ -1,69 +1,113 @@
-"""Runs `twiceshy` commands in forks of one process that has imported it, which is most of a short command's time."""
+"""Starts Python programs as forks of one process that has twiceshy loaded, since loading is most of a short run.
+
+A fork is a real process, with its own streams, folder and environment, and it takes signals. Where the start or the
+end of the interpreter is what a test is about, that test uses `subprocess`.
+"""
 
 import atexit
 import json
 import os
-import runpy
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from functools import cache
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-_SECONDS = 120
-_STREAMS = ("stdin", "stdout", "stderr")
-_one_at_a_time = threading.Lock()
+COMMAND = [sys.executable, "-m", "twiceshy"]
+_ADDRESS = "TWICESHY_TEST_LAUNCHER"
+_USUAL = dict(os.environ)
 
 
-def run(arguments, input="", cwd=None):
-    """As `subprocess.run` would, with this process's environment."""
-    with _one_at_a_time, tempfile.TemporaryDirectory() as name:
-        folder, launcher = Path(name), _launcher()
-        (folder / "stdin").write_text(input, encoding="utf-8")
-        job = {"arguments": arguments, "cwd": str(cwd or os.getcwd()), "environment": dict(os.environ), "folder": name}
-        print(json.dumps(job), file=launcher.stdin, flush=True)
-        code = int(launcher.stdout.readline())
-        printed = ((folder / stream).read_text(encoding="utf-8") for stream in _STREAMS[1:])
-        return subprocess.CompletedProcess(arguments, code, *printed)
+def _read_at_start(environment):
+    """The variables that an interpreter reads only as it starts, so that a fork would not heed them."""
+    return {name: value for name, value in environment.items() if name.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
 
 
-@cache
-def _launcher():
-    # With no TWICESHY_ variable, so that the first test's cannot stick to what it imports.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TWICESHY_")}
-    command = [sys.executable, "-P", __file__]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment)
+def open_launcher():
+    """It loads in the background, serves this process and those that it starts, and ends with this process."""
+    folder = tempfile.mkdtemp(prefix="twiceshy-test-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/launcher.sock")
+        listener.listen(128)
+        process = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("forking.py"), str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            # So that no test's variables stick to what it imports.
+            env={name: value for name, value in _USUAL.items() if not name.startswith("TWICESHY_")},
+        )
     atexit.register(process.communicate)
-    return process
+    os.environ[_ADDRESS] = address
+    return address
 
 
-def _next_job():
-    """Returns in each child, with the job's streams, folder and environment. The parent exits with its input."""
-    for line in sys.stdin:
-        job = json.loads(line)
-        if child := os.fork():
-            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-            continue
-        for number, (stream, mode) in enumerate(zip(_STREAMS, "rww", strict=True)):
-            with open(Path(job["folder"], stream), mode) as file:
-                os.dup2(file.fileno(), number)
-        sys.stdin = open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
-        os.chdir(job["cwd"])
-        os.environ.clear()
-        os.environ.update(job["environment"])
-        signal.alarm(_SECONDS)
-        return job["arguments"]
-    sys.exit()
+def start(command, *, env=None, cwd=None, stdin=None, stdout=None, stderr=None):
+    """As `subprocess.Popen`, with open files for streams. What a fork cannot run gets a process of the usual kind."""
+    env = dict(os.environ if env is None else env)
+    if command[0] != sys.executable or _read_at_start(env) != _read_at_start(_USUAL):
+        return subprocess.Popen(command, env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
+    streams = [stream.fileno() if stream else number for number, stream in enumerate((stdin, stdout, stderr))]
+    return Fork([*map(str, command)], env, str(cwd or os.getcwd()), streams)
 
 
-if __name__ == "__main__":
-    from twiceshy.cli.table import CommandTable
-    from twiceshy.projections.registry import registry
+def run(command, input="", *, timeout=120, **options):
+    """As `subprocess.run`, with the output captured as text."""
+    with ExitStack() as stack:
+        given, *printed = (stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8")) for _ in range(3))
+        given.write(input)
+        given.seek(0)
+        process = start(command, stdin=given, stdout=printed[0], stderr=printed[1], **options)
+        stack.callback(process.kill)
+        code = process.wait(timeout)
+        for file in printed:
+            file.seek(0)
+        return subprocess.CompletedProcess(command, code, *(file.read() for file in printed))
 
-    dict(CommandTable())
-    registry()
-    sys.argv[1:] = _next_job()
-    sys.path.insert(0, os.getcwd())
-    runpy.run_module("twiceshy", run_name="__main__")
+
+class Fork:
+    """The part of `subprocess.Popen` that waits and signals."""
+
+    def __init__(self, args, environment, cwd, streams):
+        self.args, self.returncode = args, None
+        self._connection = socket.socket(socket.AF_UNIX)
+        self._connection.connect(os.environ.get(_ADDRESS) or open_launcher())
+        socket.send_fds(self._connection, [b"\0"], streams)
+        self._connection.sendall(json.dumps([args[1:], environment, cwd]).encode())
+        self._connection.shutdown(socket.SHUT_WR)
+        self.pid = self._number()
+        self._watcher = threading.Thread(target=self._await_end, daemon=True)
+        self._watcher.start()
+
+    def poll(self):
+        return self.returncode
+
+    def wait(self, timeout=None):
+        self._watcher.join(timeout)
+        if self.returncode is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+    def _await_end(self):
+        with self._connection:
+            self.returncode = self._number()
+
+    def _number(self):
+        raw = self._connection.recv(4, socket.MSG_WAITALL)
+        assert raw, "the launcher has ended"
+        return int.from_bytes(raw, signed=True)

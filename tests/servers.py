@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import httpx
 import redis
 
 from twiceshy.store.local_server import INSTALL_LINE, server_binary
@@ -19,11 +20,22 @@ from twiceshy.store.local_server import INSTALL_LINE, server_binary
 
 def eventually(condition, timeout=30):
     """Wait until `condition()` gives something true, and return that."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.002
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition did not come true in time"
-        time.sleep(0.02)
+        # Asking has a cost, which a long wait should not pay often.
+        time.sleep(pause := min(1.5 * pause, 0.1))
     return result
+
+
+def http_client(**options):
+    """For plain HTTP on loopback. It loads no certificates, which would take longer than a request does."""
+    return httpx.Client(timeout=120, trust_env=False, verify=False, **options)
+
+
+def http_get(port, path, **options):
+    with http_client() as client:
+        return client.get(f"http://127.0.0.1:{port}{path}", **options)
 
 
 def free_port():

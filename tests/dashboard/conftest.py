@@ -10,6 +10,12 @@ from tests.web.served import Served
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 _QUIET += ["--disable-component-update", "--disable-sync"]
+# Chromium draws its own address bar with web pages, and keeps spare processes. That is half the cost of a window.
+_UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,PreloadTopChromeWebUI"
+_UNUSED += ",SpareRendererForSitePerProcess,RenderDocument"
+# The flag replaces Playwright's own, which names these.
+_UNUSED += ",PaintHolding,HttpsUpgrades,MediaRouter,OptimizationHints,LensOverlay,AimEnabled,PreconnectToSearch"
+_UNUSED += ",NetworkTimeServiceQuerying"
 
 
 @pytest.fixture(scope="package")
@@ -38,17 +44,29 @@ def browser():
         pytest.skip("there is no chromium on PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=path, args=[*_QUIET, f"--disable-features={_UNUSED}"])
+
+
+@pytest.fixture(scope="module")
+def _tab(browser):
+    """Opening one costs more than most tests do, so they take turns in it."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
+    page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(sent.url))
+    return page, faults
 
 
 @pytest.fixture
-def page(browser):
+def page(_tab):
     """Fails its test on a script error, on a breach of the content policy, and on a request to another host."""
-    faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
-        page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(sent.url))
-        yield page
+    page, faults = _tab
+    size = page.viewport_size
+    faults.clear()
+    yield page
+    page.goto("about:blank")
+    page.set_viewport_size(size)
+    page.emulate_media(color_scheme="light")
+    page.context.clear_cookies()
+    page.context.clear_permissions()
     assert faults == []

@@ -7,9 +7,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.conftest import COMMAND
 from tests.dashboard.sites import HISTORY, NMPA, PAGES, RULE, YAML, Site, press
 from tests.histories import day, failure, resolve, signature, success
+from tests.launcher import COMMAND
 from twiceshy.queries.report import report
 from twiceshy.web.dashboard.report import render_report
 

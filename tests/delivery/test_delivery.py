@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import COMMAND
 from tests.histories import failure, resolve
+from tests.launcher import COMMAND
 from tests.servers import RedisServer, eventually
 from twiceshy import Memory, StoreError
 from twiceshy.store.local_server import LocalServer

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import redis
 
-from tests.conftest import COMMAND
+from tests import launcher
 from tests.servers import RedisServer, eventually, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -40,9 +40,9 @@ class DeployedServer(RedisServer):
 
 
 @contextmanager
-def running(arguments, **environment):
+def running(arguments, start=launcher.start, **environment):
     """A twiceshy process, which must end cleanly on the signal that every supervisor sends."""
-    process = subprocess.Popen([*COMMAND, *arguments], env=os.environ | environment)
+    process = start([*launcher.COMMAND, *arguments], env=os.environ | environment)
     try:
         yield process
         process.terminate()

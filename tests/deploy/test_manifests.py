@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.deploy.deployed import DEPLOY, running
-from tests.servers import eventually, free_port
+from tests.servers import eventually, free_port, http_get
 from twiceshy.web.listening import DEFAULT_PORT
 
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
@@ -43,7 +43,7 @@ def filled_in(settings, server):
 
 def status(port, path, **headers):
     try:
-        return httpx.get(f"http://127.0.0.1:{port}{path}", headers=headers, timeout=30, trust_env=False).status_code
+        return http_get(port, path, headers=headers).status_code
     except httpx.ConnectError:
         return None
 
@@ -88,7 +88,7 @@ def test_a_compose_service_becomes_healthy(deployed, name):
 def test_a_units_command_serves(deployed, name):
     (line,) = re.findall("^ExecStart=(.*)", (DEPLOY / "systemd" / f"twiceshy-{name}.service").read_text(), re.MULTILINE)
     port = free_port()
-    with running(on_loopback(shlex.split(line)[1:], port), TWICESHY_URL=deployed.url_of("worker")):
+    with running(on_loopback(shlex.split(line)[1:], port), subprocess.Popen, TWICESHY_URL=deployed.url_of("worker")):
         eventually(lambda: status(port, "/health") == 200, 60)
         assert eventually(deployed.client.dbsize)
 

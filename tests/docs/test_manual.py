@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from tests import launcher
 from twiceshy.cli.main import app
 
 ROOT = Path(__file__).parents[2]
@@ -26,7 +27,7 @@ def each(pages):
 def test_the_python_examples_run_in_order_and_print_what_the_page_shows(page, redis_url, tmp_path):
     script = tmp_path / "example.py"
     script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    result = launcher.run([sys.executable, script], cwd=tmp_path, timeout=300)
     assert result.returncode == 0, result.stderr
     for line in result.stdout.splitlines():
         assert line in "".join(blocks(page, "text")).splitlines()

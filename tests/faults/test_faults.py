@@ -11,10 +11,10 @@ from random import Random
 
 import pytest
 
-from tests.conftest import COMMAND
 from tests.faults.proxy import cutting_proxy
 from tests.fleet.harness import PATIENCE, ROUNDS, SEEDS, Fleet
 from tests.histories import failure, signature
+from tests.launcher import COMMAND
 from tests.servers import RedisServer, eventually
 from twiceshy import Memory
 from twiceshy.consumers.notices import announced

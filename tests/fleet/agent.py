@@ -4,6 +4,7 @@ A call that returns was acknowledged or spooled, so each failure in the tally mu
 """
 
 import json
+import os
 import select
 import sys
 from collections import Counter
@@ -12,12 +13,14 @@ from random import Random
 from twiceshy import Memory
 
 COMMANDS = ("nmpa", "gti", "pyhton", "dokcer", "kubeclt", "carg", "mkae", "grpe")
+# Agents go on while a test waits for a lease to end, and all that they record is folded again by each check.
+PAUSE_SECONDS = 0.005 if os.environ.get("TWICESHY_TEST_LONG") == "1" else 0.02
 
 
 def record(random, namespaces):
     memories = {namespace: Memory(namespace=namespace, deadline=1) for namespace in namespaces}
     tally = {namespace: Counter() for namespace in namespaces}
-    while not select.select([sys.stdin], [], [], 0.005)[0]:
+    while not select.select([sys.stdin], [], [], PAUSE_SECONDS)[0]:
         namespace, command = random.choice(namespaces), random.choice(COMMANDS)
         memory, session = memories[namespace], f"session-{random.randrange(20)}"
         hint = memory.record_failure("shell", f"bash: {command}: command not found", args=command, session=session)

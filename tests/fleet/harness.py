@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -11,10 +10,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-import httpx
-
-from tests.conftest import COMMAND
-from tests.servers import eventually, free_port
+from tests import launcher
+from tests.launcher import COMMAND
+from tests.servers import eventually, free_port, http_get
 from twiceshy import StoreError
 from twiceshy.consumers.projector import Projector
 from twiceshy.consumers.verify import verify
@@ -35,9 +33,13 @@ PATIENCE = 120
 class Process:
     def __init__(self, command, environment):
         self._errors = tempfile.NamedTemporaryFile(prefix="twiceshy-test-")  # noqa: SIM115
-        self.process = subprocess.Popen(
-            command, env=os.environ | environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
-        )
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        reading, writing = os.pipe()
+        self._input = os.fdopen(writing, "w")
+        with os.fdopen(reading) as given:
+            self.process = launcher.start(
+                command, env=os.environ | environment, stdin=given, stdout=self._output, stderr=self._errors
+            )
 
     @property
     def errors(self):
@@ -55,13 +57,14 @@ class Process:
 
     def finish(self):
         """Close its input, and give its output once it has ended well."""
-        output = self.process.communicate(timeout=PATIENCE)[0]
-        assert self.process.returncode == 0, self.errors
-        return output
+        self._input.close()
+        assert self.process.wait(PATIENCE) == 0, self.errors
+        self._output.seek(0)
+        return self._output.read()
 
     def discard(self):
         self.kill()
-        for file in (self.process.stdin, self.process.stdout, self._errors):
+        for file in (self._input, self._output, self._errors):
             file.close()
 
 
@@ -89,7 +92,7 @@ class WorkerProcess(Process):
 
     def get(self, path):
         assert self.name
-        return httpx.get(f"http://127.0.0.1:{self.port}{path}", timeout=PATIENCE, trust_env=False)
+        return http_get(self.port, path)
 
     def stop(self):
         assert self.name

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.conftest import COMMAND
 from tests.fleet.harness import PATIENCE, Fleet
 from tests.histories import failure
+from tests.launcher import COMMAND
 from tests.servers import RedisServer, eventually
 from twiceshy import Memory
 from twiceshy.consumers.sharing import Share

@@ -6,6 +6,10 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+from tests import launcher
+from tests.servers import eventually
+from twiceshy.hook.places import Places
+from twiceshy.hook.starting import server_environment
 from twiceshy.integrations.coding_agents.pending import await_starting_servers
 from twiceshy.web.running import stop_servers
 
@@ -23,13 +27,26 @@ def stop_hook_servers():
     return stop_servers()
 
 
+def start_hook_server():
+    """As the first hook would, but as a fork, which is quicker."""
+    places = Places()
+    if not os.path.exists(places.socket):
+        places.make()
+        with open(places.file("serve.log"), "ab") as log:
+            command = [*launcher.COMMAND, "serve", "--hooks-only"]
+            server = launcher.start(command, env=server_environment(), cwd=places.folder, stdout=log, stderr=log)
+        eventually(lambda: os.path.exists(places.socket) or server.poll() is not None, 120)
+
+
 class Hooks:
     """One session of one host. Each call gives the hook's reply, `{}` for none. Leaving it ends the server.
 
     `seconds` is the hook's time limit, long so that a busy machine costs no reply. None is the real default.
+    With `cold`, the hook is left to start its own server.
     """
 
-    def __init__(self, agent="claude-code", session="s1", *, seconds=60, **common):
+    def __init__(self, agent="claude-code", session="s1", *, seconds=60, cold=False, **common):
+        self._cold = cold
         self.agent, self.common = agent, {"session_id": session, "cwd": os.getcwd(), **common}
         self.environment = {"TWICESHY_HOOK_TIMEOUT": str(seconds)} if seconds else {}
 
@@ -40,6 +57,8 @@ class Hooks:
         stop_hook_servers()
 
     def run(self, payload):
+        if not self._cold:
+            start_hook_server()
         environment = os.environ | self.environment
         result = subprocess.run([HOOK, self.agent], input=payload, capture_output=True, env=environment, timeout=120)
         assert result.returncode == 0, result.stderr

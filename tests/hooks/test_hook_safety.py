@@ -7,12 +7,15 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests import launcher
 from tests.conftest import Cli
-from tests.hooks.driving import HOOK, Hooks, stop_hook_servers, told
+from tests.hooks import driving
+from tests.hooks.driving import HOOK, stop_hook_servers, told
 from tests.servers import RedisServer, eventually, free_port
 from twiceshy import Memory
 from twiceshy.hook import places, probing
@@ -20,6 +23,8 @@ from twiceshy.hook.places import Places
 from twiceshy.store.home import home
 from twiceshy.store.local_server import LocalServer
 from twiceshy.web.running import running_servers
+
+Hooks = partial(driving.Hooks, cold=True)
 
 NOT_FOUND = "bash: nmpa: command not found"
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -66,7 +71,7 @@ def test_with_the_store_frozen_events_arrive_later_once(monkeypatch, twiceshy_ho
     with RedisServer() as redis:
         monkeypatch.setenv("TWICESHY_URL", redis.url)
         if server_was_running:
-            Hooks().start()
+            Hooks(cold=False).start()
         redis.freeze()
         hooks = Hooks(seconds=None)
         assert hooks.start() == hooks.before("nmpa") == {}
@@ -79,7 +84,7 @@ def test_with_the_store_frozen_events_arrive_later_once(monkeypatch, twiceshy_ho
 
 
 def test_with_the_server_frozen_events_arrive_later_once(redis_url):
-    Hooks("gemini").start()
+    Hooks("gemini", cold=False).start()
     (server,) = running_servers().values()
     os.kill(server, signal.SIGSTOP)
     try:
@@ -107,17 +112,16 @@ def test_a_started_server_ends_when_its_folder_is_deleted(redis_url):
 
 def test_a_server_that_a_person_runs_is_used_and_outlasts_its_socket(store):
     store.record_failure("Bash", NOT_FOUND)
-    with subprocess.Popen(
-        [sys.executable, "-m", "twiceshy", "serve", "--port", "0"], stdout=subprocess.DEVNULL
-    ) as serve:
-        try:
-            for count in (2, 3):
-                eventually(lambda: os.path.exists(Places().socket), 90)
-                assert f"seen {count}×" in told(Hooks().failed("nmpa", NOT_FOUND))
-                assert list(running_servers().values()) == [serve.pid]
-                os.unlink(Places().socket)
-        finally:
-            serve.terminate()
+    serve = launcher.start([*launcher.COMMAND, "serve", "--port", "0"])
+    try:
+        for count in (2, 3):
+            eventually(lambda: os.path.exists(Places().socket), 90)
+            assert f"seen {count}×" in told(Hooks().failed("nmpa", NOT_FOUND))
+            assert list(running_servers().values()) == [serve.pid]
+            os.unlink(Places().socket)
+    finally:
+        serve.terminate()
+        serve.wait()
 
 
 def test_a_server_that_cannot_start_is_not_tried_by_every_hook(monkeypatch):
@@ -173,7 +177,7 @@ def test_garbage_gets_no_reply_and_starts_nothing(twiceshy_home):
 
 
 def test_odd_payloads_do_not_upset_the_server(redis_url):
-    hooks = Hooks()
+    hooks = Hooks(cold=False)
     hooks.start()
     odd = [None, 7, "", "\0\ud83d", "x" * 5000, [[]], {"a": float("nan")}]
     names = ["session_id", "cwd", "transcript_path", "tool_name", "tool_input", "tool_use_id", "error"]

@@ -7,7 +7,6 @@ import pytest
 from tests.preferences.export_files import FORMATS, MIXED, SAME_KEYS, written
 from tests.preferences.ledgers import fixed_call, preference, preferences
 
-datasets = pytest.importorskip("datasets", reason="install '.[dev]' or '.[train]' to load the exports")
 pytestmark = pytest.mark.usefixtures("private_loader")
 
 # Rows come newest first, so these fill the first 10 MB.
@@ -16,6 +15,9 @@ LONG_CALLS = [event for n in range(10, 200) for event in fixed_call(n, {"port": 
 
 
 def comes_back_unchanged(path, result):
+    # Here, so that only the worker that runs these tests loads it.
+    import datasets
+
     loaded = datasets.load_dataset("json", data_files=str(path))["train"]
     # As text, so that 1, 1.0 and true differ.
     return [json.dumps(row, default=repr) for row in loaded] == list(map(json.dumps, result.rows))

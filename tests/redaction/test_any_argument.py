@@ -38,7 +38,9 @@ def odd(request):
     return ODD[request.param]
 
 
-def test_every_call_takes_any_object_as_text_or_as_a_name(memory, odd):
+def test_every_call_takes_any_object_as_text_or_as_a_name(memory, odd, monkeypatch, tmp_path):
+    # Or `snapshot` would run each of this machine's compilers and interpreters for each object.
+    monkeypatch.setenv("PATH", str(tmp_path))
     who = {"session": odd, "agent": odd, "host": odd}
     signature = memory.record_failure("shell", "proxy is down", args=odd, **who).signature
     memory.record_failure(odd, odd, prompt=odd, pattern=odd, should_have=odd, fingerprint=odd, cwd=odd, id=odd)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import COMMAND, Cli
+from tests.conftest import Cli
 from tests.histories import day, failure, resolve, signature
+from tests.launcher import COMMAND
 from tests.retention.stores import ADVICE, STREAM, add, all_records, busy_history, own_server, pieces, places_with
 from tests.servers import RedisServer, eventually, free_port
 from twiceshy import InvalidInput, Memory

@@ -1,6 +1,6 @@
 """Real frameworks under the real OpenTelemetry SDK. Nothing here knows of twiceshy but the OTEL_ variables.
 
-Instrumenting changes a whole process, so this runs in one of its own: `python -m tests.traces.instrumented`.
+Instrumenting changes a whole process, so `main` runs in one of its own.
 Each agent makes a call that fails and one that works, and names its service after its framework.
 """
 
@@ -62,7 +62,8 @@ def run_pydantic_ai(provider):
 
 RUNS = {"langchain": run_langchain, "openai-agents": run_openai_agents, "pydantic-ai": run_pydantic_ai}
 
-if __name__ == "__main__":
+
+def main():
     for service, run in RUNS.items():
         provider = TracerProvider(resource=Resource.create({"service.name": service}))
         # Every span is sent twice: alone as it ends, and then in a batch with the others.

@@ -66,7 +66,9 @@ def test_real_frameworks_through_the_real_exporter(served, api, token):
         "PYDANTIC_AI_NO_VERSION_CHECK": "1",
         "PATH": os.environ["PATH"],
     }
-    command = [sys.executable, "-m", "tests.traces.instrumented"]
+    # The collector would take a third of the time that the frameworks need to load and end.
+    program = "import gc; gc.disable(); from tests.traces.instrumented import main; main(); gc.freeze()"
+    command = [sys.executable, "-c", program]
     run = subprocess.run(
         command, env=settings, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600
     )

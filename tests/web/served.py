@@ -2,13 +2,10 @@
 
 import json
 import os
-import subprocess
-import sys
 from contextlib import contextmanager
 
-import httpx
-
-from tests.servers import eventually
+from tests import launcher
+from tests.servers import eventually, http_client
 
 
 def environment(home, url=None, **variables):
@@ -20,18 +17,18 @@ def environment(home, url=None, **variables):
 class Served:
     """With no `store_url` it uses the private store of `home`. `variables` are added to its environment."""
 
-    def __init__(self, home, store_url=None, *options, **variables):
+    def __init__(self, home, store_url=None, *options, start=launcher.start, **variables):
         self.home = home
         self.store_url = store_url
         self.environment = environment(home, store_url, **variables)
-        self._options = options
+        self._options, self._start = options, start
 
     def __enter__(self):
         name = os.urandom(4).hex()
         output, self._log = self.home / f"{name}.out", self.home / f"{name}.log"
-        command = [sys.executable, "-m", "twiceshy", "serve", "--port", "0", *self._options]
+        command = [*launcher.COMMAND, "serve", "--port", "0", *self._options]
         with output.open("w") as stdout, self._log.open("w") as stderr:
-            self.process = subprocess.Popen(command, env=self.environment, stdout=stdout, stderr=stderr)
+            self.process = self._start(command, env=self.environment, stdout=stdout, stderr=stderr)
         try:
             eventually(lambda: "\n" in output.read_text() or self.process.poll() is not None, 120)
             assert self.process.poll() is None, self.log
@@ -51,7 +48,7 @@ class Served:
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        return http_client(base_url=self.url, headers=headers)
 
 
 class Api:

@@ -1,5 +1,6 @@
 import signal
 import socket
+import subprocess
 
 import pytest
 
@@ -11,7 +12,7 @@ from twiceshy.web.running import running_servers
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
 def test_a_signal_ends_the_server_cleanly_while_a_feed_is_open(twiceshy_home, redis_url, number):
-    with Served(twiceshy_home, redis_url) as server, server.client() as client:
+    with Served(twiceshy_home, redis_url, start=subprocess.Popen) as server, server.client() as client:
         assert server.url.startswith("http://127.0.0.1:")
         api = Api(client, "test")
         with api.feed() as items:

@@ -44,7 +44,7 @@ class Starter:
             return subprocess.Popen(
                 ["/bin/sh", "-c", _MARKING_FAILURE, self._places.starting, *serve],
                 cwd=self._places.folder,
-                env=_environment(),
+                env=server_environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -53,7 +53,7 @@ class Starter:
             )
 
 
-def _environment() -> dict[str, str]:
+def server_environment() -> dict[str, str]:
     # The server outlives this session, and serves other projects too.
     inherited = {name: value for name, value in os.environ.items() if name != "TWICESHY_NAMESPACE"}
     # A conda environment that is not active has its redis-server beside its Python.
