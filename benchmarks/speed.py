@@ -132,6 +132,16 @@ def agent_calls(memory: Memory, signatures: int, calls: int, seed: int) -> dict[
             timed(memory.record_failure, **call, session=session)
             for call, session in zip(failed, sessions, strict=True)
         ],
+        "record_success": [
+            timed(
+                memory.record_success,
+                "shell",
+                f"{call['args']} 2>&1 | tail -40",
+                workload.output(random),
+                session=session,
+            )
+            for call, session in zip(asked, sessions, strict=True)
+        ],
         "check": [
             timed(memory.check, call["tool"], call["args"], session=session)
             for call, session in zip(asked, sessions, strict=True)

@@ -45,3 +45,8 @@ def failures(events: int, signatures: int, *, with_calls: bool, seed: int = 1) -
         else:
             del event["args"]
         yield msgspec.json.encode(event)
+
+
+def output(random: Random) -> str:
+    """About 1.3 KB, as of a test run that went well."""
+    return "\n".join(f"ok  \tshop/internal/{name(random.randrange(1000))}\t{random.random():.3f}s" for _ in range(40))

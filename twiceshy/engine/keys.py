@@ -22,6 +22,7 @@ def sortable(number: int) -> str:
     return chr(96 + len(digits)) + digits
 
 
+@lru_cache(maxsize=1024)
 def from_sortable(text: str) -> int:
     return int(text[1:], 16) - (_OFFSET if text[0] == _NEGATIVE else 0)
 

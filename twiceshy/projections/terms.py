@@ -41,7 +41,7 @@ _WORD = regex(
     rf"|(?<![{_UNSPACED}])([{_UNSPACED}][{_HIRAGANA}]?)(?![{_UNSPACED}](?<![{_HIRAGANA}].))"
 )
 # What a block may tell comes before all else that has the word.
-_TOLD_TIERS = 0x400
+TOLD_TIER = 0x400
 _COMMON = frozenset(
     "a about after all also always an and any are as at be been before but by can cannot could did do does error "  # noqa: SIM905
     "errors failed failure for found from get had has have how if in into is it its me more must my never no not of "
@@ -75,7 +75,7 @@ def rank(count: int, half_lives: float, bonus: float) -> int:
 def tier(count: int, half_lives: float, bonus: float, *, told: bool = True) -> int:
     """A coarse rank for the term index, so that most occurrences rewrite none of its entries."""
     own = (max(count, 1).bit_length() - 1) // 2 + int(half_lives / 2) + int(bonus / 2 + 0.5)
-    return max(0, min(0xFFF, own + told * _TOLD_TIERS))
+    return max(0, min(0xFFF, own + told * TOLD_TIER))
 
 
 def postings(kind: Kind, name: str, words: str, tier: int) -> list[Posting]:

@@ -12,7 +12,7 @@ from twiceshy.fingerprint.tools import EDIT, READ, SHELL, family
 from twiceshy.projections.extinction import PATTERNS, Pattern
 from twiceshy.projections.lessons import OBSTACLES, SESSION_COUNT, Obstacle
 from twiceshy.projections.mistakes import MISTAKES, Mistake, is_muted
-from twiceshy.projections.terms import BY_TERM, RANKED, Item, terms
+from twiceshy.projections.terms import BY_TERM, RANKED, TOLD_TIER, Item, terms
 from twiceshy.prompts import directed, entries
 from twiceshy.prompts.entries import MISTAKES_SECTION, PREFERENCES_SECTION, Entry
 from twiceshy.prompts.served import RESOLVE_TOOL
@@ -169,9 +169,12 @@ def _candidates(
     weights = {word: log(1 + known / found.total) for word, found in zip(words, postings, strict=True) if found.total}
     relevance: dict[Item, float] = {}
     for word, found in zip(words, postings, strict=True):
-        for row in found.rows:
-            name = Item(row.kind, row.name)
-            relevance[name] = relevance.get(name, 0) + weights[word]
+        # A word that more have than were read points at no one-off in particular.
+        least = TOLD_TIER if found.total > len(found.rows) else 0
+        for _, tier, kind, name in found.rows:
+            if tier >= least:
+                item = Item(kind, name)
+                relevance[item] = relevance.get(item, 0) + weights[word]
     relevant = sorted(relevance, key=relevance.__getitem__, reverse=True)[:most]
     top = [Item(row.kind, row.name) for row in ranked.rows]
     # The very best ranked come along early, since a common word's postings may have missed them.
@@ -190,7 +193,7 @@ def _in_order(views: Views, names: list[Item], weights: dict[str, float], size: 
         def order(one: tuple[str, Known]) -> tuple[float, int, str]:
             name, item = one
             own = "" if not weights else _rule_words(name, item) if isinstance(item, Pattern) else item.words
-            return round(sum(weights.get(word, 0) for word in own.split()), 1), item.rank, name
+            return round(sum(map(weights.__getitem__, filter(weights.__contains__, own.split()))), 1), item.rank, name
 
         yield from sorted(found, key=order, reverse=True)
 

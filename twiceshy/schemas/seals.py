@@ -7,7 +7,8 @@ from zlib import crc32
 
 from twiceshy.redaction import VERSION
 
-_SEAL = b',"redacted":"%08x"}'
+_START = b',"redacted":"'
+_SEAL = _START + b'%08x"}'
 _SEAL_BYTES = len(_SEAL % 0)
 
 
@@ -16,4 +17,4 @@ def sealed(raw: bytes) -> bytes:
 
 
 def is_sealed(raw: bytes) -> bool:
-    return raw.endswith(_SEAL % crc32(raw[:-_SEAL_BYTES], VERSION))
+    return raw.startswith(_START, -_SEAL_BYTES) and raw.endswith(_SEAL % crc32(raw[:-_SEAL_BYTES], VERSION))
