@@ -31,6 +31,26 @@ def test_a_moved_query_takes_views_as_before():
     assert block.block(views).omitted == 0
 
 
+def test_a_policy_takes_its_released_arguments_by_place():
+    from twiceshy.schemas.policy import Policy
+
+    assert Policy(3, 30, 24, 5, 60) == Policy(promote_at=5, promote_score=60)
+
+
+def test_a_call_is_still_read_by_parse():
+    from twiceshy.projections.calls.parsing import parse
+
+    assert parse("shell", {"command": "ls -l"}).body == "ls -l"
+
+
+def test_an_mcp_tool_called_directly_still_gives_content(memory):
+    from twiceshy.web.mcp_server.tools import Tools
+
+    answer = Tools(lambda _: memory).mistakes_check("shell", "ls")
+    assert answer.content[0].text == answer.structured_content["text"] == "No warning for this call."
+    assert not (answer.is_error or answer.structured_content["warning"])
+
+
 @pytest.mark.parametrize("path", ["twiceshy.queries.nothing", "twiceshy.integrations.hooks.nothing"])
 def test_a_path_that_never_was_is_still_an_error(path):
     with pytest.raises(ModuleNotFoundError):

@@ -18,10 +18,10 @@ def check(
     tool: Annotated[str, typer.Argument(metavar="TOOL", help="The tool about to be called.")],
     args: Annotated[str, typer.Argument(metavar="ARGS", help="The call's arguments, as JSON or text.")],
     session: Session = None,
-    cwd: Annotated[str | None, typer.Option(metavar="FOLDER", help="The folder that the call would run in.")] = None,
     as_json: AsJson = False,
     at: At = None,
     known_at: KnownAt = None,
+    cwd: Annotated[str | None, typer.Option(metavar="FOLDER", help="The folder that the call would run in.")] = None,
 ) -> None:
     """Warn if a call is very likely to fail. Exits with 3 if a rule blocks it."""
     with open_memory() as memory:

@@ -29,10 +29,10 @@ def status(as_json: AsJson = False, at: At = None, known_at: KnownAt = None) -> 
 def replay(
     verify: Annotated[bool, typer.Option("--verify", help="Compare the result with the live views.")] = False,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Build new views beside them, and switch.")] = False,
+    as_json: AsJson = False,
     accept_faults: Annotated[
         bool, typer.Option("--accept-faults", help="Switch even if entries now make a projection raise.")
     ] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Fold the whole log again."""
     if not (verify or rebuild):

@@ -13,7 +13,6 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     repeating_at: Count = 3
     half_life_days: Count = 30
     drift_hours: Count = 24
-    session_days: Count = 14
 
     promote_at: Count = 3
     promote_score: Annotated[int, Meta(ge=0, le=100)] = 40
@@ -30,6 +29,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     confirm_sessions: Count = 2
     attempt_budget: Count = 5
     time_box_minutes: Count = 20
+    session_days: Count = 14
 
     def changed(self, settings: dict[str, Any]) -> "Policy":
         try:

@@ -28,8 +28,27 @@ _LISTED_FIELDS = (
 
 
 class Reply(NamedTuple):
+    """It can be read as MCP's `CallToolResult` too."""
+
     text: str
     fields: dict[str, Any]
+
+    @property
+    def structured_content(self) -> dict[str, Any]:
+        """Some hosts show the model only this part, so it holds the text too."""
+        return self.fields | {"text": self.text}
+
+    @property
+    def content(self) -> list[Any]:
+        # The frameworks' tools must not wait for this import.
+        from mcp.types import TextContent
+
+        return [TextContent(type="text", text=self.text)]
+
+    @property
+    def is_error(self) -> bool:
+        """A tool that fails raises instead."""
+        return False
 
 
 def result(text: str, /, **fields: Any) -> Reply:

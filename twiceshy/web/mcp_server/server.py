@@ -44,8 +44,7 @@ class _Answers:
             reply = await run_sync(self._offers[params.name].call, params.arguments or {})
         except Exception as error:
             return _result(self._explained(error), isError=True)
-        # Some hosts show the model only the structured part.
-        return _result(reply.text, structuredContent=reply.fields | {"text": reply.text})
+        return _result(reply.text, structuredContent=reply.structured_content)
 
     async def list_resources(self, _: Any) -> types.ListResourcesResult:
         block = {
