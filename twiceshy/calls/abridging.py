@@ -50,7 +50,8 @@ class Abridger:
                 break
             stored, encoded = to_entry(short)
             assert isinstance(stored, Success)
-            if _gist(read := outcome(stored)) == _gist(whole):
+            read = outcome(stored, whole.call if stored.args == event.args else None)
+            if _gist(read) == _gist(whole):
                 return stored, encoded, read
         return event, raw, whole
 

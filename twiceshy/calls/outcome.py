@@ -33,11 +33,9 @@ class Outcome(Struct, frozen=True):
     void: bool = False
 
 
-def outcome(event: Failure | Success) -> Outcome:
-    if event.args is None:
-        call = _bare_call(event.tool, event.cwd)
-    else:
-        call = ParsedCall(event.tool, event.args, event.cwd, event.abridged if isinstance(event, Success) else None)
+def outcome(event: Failure | Success, call: ParsedCall | None = None) -> Outcome:
+    """`call` is the event's call, if that was read already."""
+    call = call or _call_of(event)
     commands = call.commands
     if isinstance(event, Success):
         if not commands:
@@ -62,6 +60,12 @@ def outcome(event: Failure | Success) -> Outcome:
             Error(commands[place], text, code if place == max(failed) else None) for place, text in failed.items()
         ]
     return Outcome(call, False, event.error, _real(call, errors), worked)
+
+
+def _call_of(event: Failure | Success) -> ParsedCall:
+    if event.args is None:
+        return _bare_call(event.tool, event.cwd)
+    return ParsedCall(event.tool, event.args, event.cwd, event.abridged if isinstance(event, Success) else None)
 
 
 @lru_cache(maxsize=256)
