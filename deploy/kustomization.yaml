@@ -9,7 +9,7 @@ resources:
   - kubernetes/server.yaml
   - kubernetes/worker.yaml
 
-# Turn this on before the first `twiceshy archive`. It needs a storage class with ReadWriteMany.
+# Turn this on to archive old events, by policy or by hand. It needs a storage class with ReadWriteMany.
 # components: [kubernetes/archive]
 
 # Build deploy/Dockerfile, push it to your registry, and put its name here.

@@ -11,9 +11,12 @@ from tests.conftest import Cli
 from tests.deploy.deployed import DEPLOY, START, new_secrets, running
 from tests.servers import eventually, running_cluster
 from twiceshy import Memory
+from twiceshy.consumers.archiver import archive_due
 from twiceshy.operations.doctor import doctor
 from twiceshy.projections.registry import registry
 from twiceshy.schemas.errors import HistoryIncomplete, StoreRefused
+from twiceshy.schemas.times import DAY
+from twiceshy.sdk.engine import now
 from twiceshy.store.archive import catalog_key
 from twiceshy.store.keys import WORKERS, Keys
 
@@ -138,6 +141,14 @@ def test_the_same_rights_serve_on_a_cluster():
                 eventually(lambda: agent.status().lag == 0, 60)
                 hint = fail(agent)
                 assert (hint.count, hint.stale) == (2, False)
+
+
+def test_a_worker_can_archive_by_policy(deployed):
+    with memory_of(deployed, "worker") as memory:
+        fail(memory)
+        fail(memory)
+        memory.mistakes()
+        assert archive_due(memory.log(), 30, now() + 31 * DAY) == 1
 
 
 def test_a_worker_can_rebuild_from_an_archive_but_not_administer(deployed):

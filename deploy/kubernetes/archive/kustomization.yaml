@@ -14,3 +14,6 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/volumeMounts/-
         value: {name: archive, mountPath: /var/lib/twiceshy/archive}
+      - op: add
+        path: /spec/template/spec/containers/0/env/-
+        value: {name: TWICESHY_ARCHIVE_DAYS, value: "30"}
