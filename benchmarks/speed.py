@@ -125,6 +125,8 @@ def agent_calls(memory: Memory, signatures: int, calls: int, seed: int) -> dict[
     sessions = [f"agent-{seed}-{number // workload.EVENTS_PER_SESSION}" for number in range(calls)]
     failed, asked = ([workload.call(random.randrange(signatures), random) for _ in sessions] for _ in range(2))
     entries = [{"event": json.dumps({"type": "failure", **call})} for call in failed]
+    lines = (f"go test ./{workload.name(random.randrange(signatures))}/... 2>&1 | tail -40" for _ in sessions)
+    worked = [(line, workload.output(random)) for line in lines]
     requests = [workload.request(random.randrange(signatures)) for _ in sessions]
     return {
         "XADD": [timed(client.xadd, "floor", entry) for entry in entries],
@@ -132,22 +134,16 @@ def agent_calls(memory: Memory, signatures: int, calls: int, seed: int) -> dict[
             timed(memory.record_failure, **call, session=session)
             for call, session in zip(failed, sessions, strict=True)
         ],
-        "record_success": [
-            timed(
-                memory.record_success,
-                "shell",
-                f"{call['args']} 2>&1 | tail -40",
-                workload.output(random),
-                session=session,
-            )
-            for call, session in zip(asked, sessions, strict=True)
-        ],
         "check": [
             timed(memory.check, call["tool"], call["args"], session=session)
             for call, session in zip(asked, sessions, strict=True)
         ],
         "context": [
             timed(memory.context, request, session=session) for request, session in zip(requests, sessions, strict=True)
+        ],
+        "record_success": [
+            timed(memory.record_success, "shell", line, output, session=session)
+            for (line, output), session in zip(worked, sessions, strict=True)
         ],
     }
 

@@ -96,7 +96,7 @@ def sync(as_json: AsJson = False) -> None:
     if as_json:
         print_json(done)
         return
-    say(f"{done.path} has {done.entries} entries: {done.written} written and {done.removed} removed.")
+    say(f"{done.path} has {done.entries} line(s): {done.written} written and {done.removed} removed.")
     say(f"From its changes, {done.taken_in} were taken in and {done.taken_back} taken back.")
     if done.written or done.removed:
         note("Read the change, and commit the folder to share it.")
