@@ -15,18 +15,18 @@ from twiceshy.sdk import past
 @pytest.fixture
 def gate(memory, monkeypatch):
     """Replays stand still until it is set, and then raise its `error`, if it has one."""
-    opened, take = threading.Event(), Replay._take
+    opened, fold = threading.Event(), Replay._fold
     opened.error, opened.batches = None, []
 
-    def held(self, entries):
+    def held(self, stretch, facts):
         opened.wait(60)
         if opened.error:
             raise opened.error
-        opened.batches.append(entries)
-        take(self, entries)
+        opened.batches.append(stretch)
+        fold(self, stretch, facts)
 
     memory.append(Failure("shell", "boom", at=EPOCH))
-    monkeypatch.setattr(Replay, "_take", held)
+    monkeypatch.setattr(Replay, "_fold", held)
     monkeypatch.setattr(past, "_GLANCE_SECONDS", 0)
     monkeypatch.setattr(past, "_NEARLY_DONE_SECONDS", 0)
     yield opened

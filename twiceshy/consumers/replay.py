@@ -1,13 +1,14 @@
 """Folding the log into views held in this process: for past times, previews, and verifying the live views."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from typing import Protocol
+from contextlib import closing, suppress
+from itertools import tee
+from typing import NamedTuple, Protocol
 
 from twiceshy.consumers.cutoff import Cutoff
 from twiceshy.engine.grouping import Decision, Grouping, is_decision, regroup
 from twiceshy.engine.in_memory import InMemorySource
-from twiceshy.engine.prepare import Fact, dated, read, read_event
+from twiceshy.engine.prepare import Fact, dated, read_event
 from twiceshy.engine.registry import Registry
 from twiceshy.engine.views import Views
 from twiceshy.projections import batch
@@ -18,6 +19,7 @@ from twiceshy.schemas.times import order
 
 Progress = Callable[[int], None]
 
+_ENTRIES_PER_STRETCH = 500
 CACHE_BYTES = 32 << 20
 # Most entries are ruled out as decisions by one look at their bytes.
 _DECISION_CUES = (b'merge"', b'"grouping_rule"', b'"anchor"', b'"pins"', b'"forgotten"', b"\\u00")
@@ -96,6 +98,14 @@ def _grouping(log: Readable, decisions: Mapping[str, Decision]) -> Grouping:
     return regroup({at: decisions[at] for at in sorted(decisions, key=order)}, lambda at: event_at(log, at))
 
 
+class Stretch(NamedTuple):
+    """The entries that are in time, of those up to `position`. With it, `read` entries of the log are behind."""
+
+    entries: list[Entry]
+    position: str
+    read: int
+
+
 class Replay:
     """Views that fold forward on request. `at` keeps the events dated up to then, `known_at` those that had arrived."""
 
@@ -126,23 +136,37 @@ class Replay:
     def advance(self, until: str | None = None) -> None:
         while True:
             try:
-                self._report()
-                for entries in batches(self._log, self.views.head.position, until):
-                    self._take(entries)
-                    self._report()
+                self._fold_all(self._stretches(until))
             except batch.Regrouped as news:
                 position = self.views.head.position
                 self.restart(regrouped(self._log, self.grouping, news, position, until, self.cutoff.keeps_fact))
             else:
                 return
 
-    def _take(self, entries: list[Entry]) -> None:
-        self.read += len(entries)
-        self._fold(list(filter(self.cutoff.keeps_entry, entries)), entries[-1][0])
+    def _batches(self, until: str | None) -> Iterator[list[Entry]]:
+        for entries in batches(self._log, self.views.head.position, until):
+            for start in range(0, len(entries), _ENTRIES_PER_STRETCH):
+                yield entries[start : start + _ENTRIES_PER_STRETCH]
 
-    def _fold(self, entries: list[Entry], position: str) -> None:
-        """Fold what was kept of the entries up to a position."""
-        facts = [read(entry, self.grouping) for entry in entries]
+    def _stretches(self, until: str | None) -> Iterator[Stretch]:
+        read = self.read
+        for entries in self._batches(until):
+            read += len(entries)
+            yield Stretch(list(filter(self.cutoff.keeps_entry, entries)), entries[-1][0], read)
+
+    def _fold_all(self, stretches: Iterator[Stretch]) -> None:
+        from twiceshy.consumers.preparing import prepared
+
+        self._report()
+        ahead, behind = tee(stretches)
+        # Helpers take a while to start, which pays only when the whole log lies ahead.
+        with closing(prepared((one.entries for one in ahead), self.grouping, alone=self.read > 0)) as ready:
+            for (_, facts), stretch in zip(ready, behind, strict=True):
+                self._fold(stretch, facts)
+                self._report()
+
+    def _fold(self, stretch: Stretch, facts: list[batch.Prepared]) -> None:
+        entries, position, self.read = stretch
         while facts:
             changes, folded = batch.fold(self.views, self.grouping, entries, facts, registry=self._registry)
             self._commit(changes)

@@ -7,11 +7,12 @@ from pathlib import Path
 import msgspec
 
 from twiceshy.consumers.cutoff import EARLIEST, LATEST, times_of, times_of_entry
-from twiceshy.consumers.replay import Replay
+from twiceshy.consumers.replay import Replay, Stretch
 from twiceshy.engine.grouping import Grouping
 from twiceshy.engine.head import HEAD_KEY, Head
 from twiceshy.engine.registry import Registry
 from twiceshy.engine.views import Views
+from twiceshy.projections.batch import Prepared
 from twiceshy.schemas.errors import StoreError
 from twiceshy.schemas.storage import START, Changes, Entry
 from twiceshy.schemas.times import order
@@ -51,12 +52,8 @@ class ResumedReplay(Replay):
         self._base: SnapshotSource | None = None
         self._marks: list[Mark] = []
         self._delta: Delta | None = Delta()
+        self._due: dict[str, Mark] = {}
         self._resume(grouping)
-        start = self._marks[-1] if self._marks else Mark(START, 0, 0, EARLIEST, LATEST, EARLIEST)
-        self.read, self._last_at, self._due = start.read, start.last_at, self._next_due(start)
-        # A decision regroups all that came before it, so no snapshot with it fits an earlier time.
-        decided = [times_of(*decision) for decision in self.grouping.decisions.items()]
-        self._first_at, self._arrived = map(max, zip((start.first_at, start.arrived), *decided, strict=True))
 
     def advance(self, until: str | None = None) -> None:
         try:
@@ -81,6 +78,7 @@ class ResumedReplay(Replay):
         for path, contents, marks in fitting:
             if base := self._snapshots.open(path, marks[-1]):
                 self._base, self._marks, self.grouping = base, marks, contents.grouping
+                self.read = marks[-1].read
                 self.views = Views(base, msgspec.json.decode(base.load([HEAD_KEY])[0] or b"", type=Head))
                 return
 
@@ -93,36 +91,48 @@ class ResumedReplay(Replay):
     def _next_due(self, mark: Mark) -> int:
         return mark.folded + spacing(self._total, self._total - mark.read)
 
-    def _take(self, entries: list[Entry]) -> None:
-        kept: list[Entry] = []
-        for entry in entries:
-            self.read += 1
-            date, arrived = times_of_entry(entry)
-            if not self.cutoff.keeps(date, arrived):
-                self._last_at = min(self._last_at, date - 1 if date > self.cutoff.at else EARLIEST)
-                continue
-            kept.append(entry)
-            self._first_at, self._arrived = max(self._first_at, date), max(self._arrived, arrived)
-            if self.views.head.folded + len(kept) == self._due:
-                self._fold(kept, entry[0])
-                self._record()
-                kept = []
-        self._fold(kept, entries[-1][0])
+    def _stretches(self, until: str | None) -> Iterator[Stretch]:
+        """One ends wherever a snapshot is due. Only a replay that has not yet moved can leave any."""
+        if self._delta is None:
+            yield from super()._stretches(until)
+            return
+        start = self._marks[-1] if self._marks else Mark(START, 0, 0, EARLIEST, LATEST, EARLIEST)
+        read, folded, last_at, due = start.read, start.folded, start.last_at, self._next_due(start)
+        # A decision regroups all that came before it, so no snapshot with it fits an earlier time.
+        decided = [times_of(*decision) for decision in self.grouping.decisions.items()]
+        first_at, known_at = map(max, zip((start.first_at, start.arrived), *decided, strict=True))
+        for entries in self._batches(until):
+            kept: list[Entry] = []
+            for entry in entries:
+                read, (date, arrived) = read + 1, times_of_entry(entry)
+                if not self.cutoff.keeps(date, arrived):
+                    last_at = min(last_at, date - 1 if date > self.cutoff.at else EARLIEST)
+                    continue
+                kept.append(entry)
+                folded, first_at, known_at = folded + 1, max(first_at, date), max(known_at, arrived)
+                if folded == due:
+                    mark = self._due[entry[0]] = Mark(entry[0], read, folded, first_at, last_at, known_at)
+                    yield Stretch(kept, mark.position, read)
+                    kept, due = [], self._next_due(mark)
+            yield Stretch(kept, entries[-1][0], read)
+
+    def _fold(self, stretch: Stretch, facts: list[Prepared]) -> None:
+        super()._fold(stretch, facts)
+        if mark := self._due.pop(stretch.position, None):
+            self._record(mark)
 
     def _commit(self, changes: Changes) -> None:
         (self._base or self.source).commit(changes)
         if self._delta:
             self._delta.commit(changes)
 
-    def _record(self) -> None:
-        head = self.views.head
-        mark = Mark(head.position, self.read, head.folded, self._first_at, self._last_at, self._arrived)
+    def _record(self, mark: Mark) -> None:
         with self._writing():
             if self._delta and (draft := self._draft or self._snapshots.draft(self._base)):
                 self._draft = draft
                 draft.add(mark, self._delta)
                 self._marks.append(mark)
-                self._delta, self._due = Delta(), self._next_due(mark)
+                self._delta = Delta()
 
     def _publish(self) -> None:
         if self._draft is None:
