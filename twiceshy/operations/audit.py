@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from twiceshy.consumers.replay import event_at, replay
+from twiceshy.consumers.replay import event_at
 from twiceshy.engine.prepare import dated
 from twiceshy.projections import showings
 from twiceshy.queries import audit as queries
@@ -85,8 +85,8 @@ def changes(
     def stood(time: int) -> Standing:
         cap = known_by if by_arrival else dated_by
         time = time if cap is None else min(time, cap)
-        past = replay(memory.engine.log, at=dated_by if by_arrival else time, known_at=time if by_arrival else known_by)
-        return standing(past.views)
+        cutoff = (dated_by, time) if by_arrival else (time, known_by)
+        return memory.engine.past.read(lambda views, _: standing(views), *cutoff, None)
 
     memory.engine.catch_up()
     # Both replays must see the same log, or an old event that arrives between them would pass for a change.
