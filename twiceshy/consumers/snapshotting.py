@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,8 +134,10 @@ def _main(namespace: str, worker: int) -> None:
 
     # A fold takes SystemExit for a plug-in's fault, and KeyboardInterrupt it lets through.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # It must never start the private store again, once that was stopped.
+    address = replace(resolve_address(), local=None)
     try:
-        make_snapshots(Log(Link(resolve_address(), _TIMEOUT_SECONDS), Keys(namespace)), end_with_worker)
+        make_snapshots(Log(Link(address, _TIMEOUT_SECONDS), Keys(namespace)), end_with_worker)
     except KeyboardInterrupt:
         pass
     except (StoreError, OSError) as error:
