@@ -85,8 +85,8 @@ def changes(
     def stood(time: int) -> Standing:
         cap = known_by if by_arrival else dated_by
         time = time if cap is None else min(time, cap)
-        cutoff = (dated_by, time) if by_arrival else (time, known_by)
-        return memory.engine.past.read(lambda views, _: standing(views), *cutoff, None)
+        until, known = (dated_by, time) if by_arrival else (time, known_by)
+        return memory.engine.past.read(lambda views, _: standing(views), until, known, None)
 
     memory.engine.catch_up()
     # Both replays must see the same log, or an old event that arrives between them would pass for a change.
