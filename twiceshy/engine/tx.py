@@ -1,7 +1,8 @@
 """What a handler holds: reads of any table, writes to its own, and a way to tell the other projections."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 
@@ -27,18 +28,10 @@ class Tx:
         self.get, self.get_many, self.preload = self._views.get, self._views.get_many, self._views.preload
         self.grouping: Grouping = dispatch.grouping
 
-    @property
-    def fact(self) -> Fact:
-        """The event that is being folded, with its position and time."""
-        return self._dispatch.fact
-
-    @property
-    def head(self) -> Head:
-        return self._views.head
-
-    @property
-    def policy(self) -> Policy:
-        return self._views.head.policy
+    # Handlers ask for these all the time, and an `attrgetter` costs no call in Python.
+    fact: Fact = cast(Any, property(attrgetter("_dispatch.fact"), doc="The event that is being folded."))
+    head: Head = cast(Any, property(attrgetter("_views.head")))
+    policy: Policy = cast(Any, property(attrgetter("_views.head.policy")))
 
     def put(self, table: Table[K, T], key: K, doc: T | None) -> None:
         """Write a document, or delete it with None."""

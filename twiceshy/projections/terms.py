@@ -40,6 +40,7 @@ _WORD = regex(
     rf"([^\W_{_HIRAGANA}{_UNSPACED}]{{2,40}})|(?=([{_UNSPACED}]{{2}}))"
     rf"|(?<![{_UNSPACED}])([{_UNSPACED}][{_HIRAGANA}]?)(?![{_UNSPACED}](?<![{_HIRAGANA}].))"
 )
+_ASCII_WORD = regex(r"[a-z0-9]{2,40}")
 # What a block may tell comes before all else that has the word.
 TOLD_TIER = 0x400
 _COMMON = frozenset(
@@ -52,8 +53,9 @@ _COMMON = frozenset(
 
 def terms(text: str, limit: int) -> tuple[str, ...]:
     """The first `limit` distinct stems, leaving out words that say nothing about the subject."""
-    stems = dict.fromkeys(filter(None, (_stem("".join(found)) for found in _WORD.findall(text.lower()))))
-    return tuple(stems)[:limit]
+    text = text.lower()
+    words = _ASCII_WORD.findall(text) if text.isascii() else map("".join, _WORD.findall(text))
+    return tuple(dict.fromkeys(filter(None, map(_stem, words))))[:limit]
 
 
 @lru_cache(maxsize=50_000)
