@@ -1,7 +1,10 @@
 """Where the modules and names of earlier releases are now, so that programs which import them go on working."""
 
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+
+# `importlib.machinery` has the same classes, but loading it would slow the hook down.
+from _frozen_importlib import ModuleSpec
+from _frozen_importlib_external import PathFinder
 from types import ModuleType
 
 # A module that is gone, and those that have its names now. A package's modules move with it.

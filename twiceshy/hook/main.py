@@ -12,6 +12,12 @@ from twiceshy.schemas.limits import MAX_RECORD_BYTES
 _USAGE = f"Usage: twiceshy-hook {'|'.join(AGENTS)} < PAYLOAD. `twiceshy install AGENT` sets it up."
 
 
+def script() -> None:
+    """All that it writes is unbuffered, so it spares the host the time that Python takes to shut down."""
+    main()
+    os._exit(0)
+
+
 def main() -> None:
     try:
         with Deadline(_seconds_allowed()) as deadline:
