@@ -19,8 +19,11 @@ _READ_SECONDS = 30
 _MAX_MESSAGE_BYTES = MAX_RECORD_BYTES + (1 << 16)
 
 
-async def serve_hooks(stop: asyncio.Event, url: str | None) -> None:
-    """Answer the hooks of this home and store until `stop`. While another process does, wait to take over."""
+async def serve_hooks(stop: asyncio.Event, url: str | None, answering: asyncio.Lock | None = None) -> None:
+    """Answer the hooks of this home and store until `stop`. While another process does, wait to take over.
+
+    `answering` is held for each answer, so that the rest of the process can give way.
+    """
     places = Places(url)
     while not stop.is_set():
         try:
@@ -30,7 +33,7 @@ async def serve_hooks(stop: asyncio.Event, url: str | None) -> None:
                 if await _stopped(stop):
                     return
             try:
-                await _listen(places, url, stop)
+                await _listen(places, url, stop, answering or asyncio.Lock())
             finally:
                 lock.release()
         except OSError as error:
@@ -43,7 +46,7 @@ async def serve_hooks(stop: asyncio.Event, url: str | None) -> None:
             stop.set()
 
 
-async def _listen(places: Places, url: str | None, stop: asyncio.Event) -> None:
+async def _listen(places: Places, url: str | None, stop: asyncio.Event, answering: asyncio.Lock) -> None:
     """Until `stop`, or until somebody deletes the socket."""
     loop = asyncio.get_running_loop()
     # One thread, so that each session's events reach the log in the order in which they happened.
@@ -53,11 +56,14 @@ async def _listen(places: Places, url: str | None, stop: asyncio.Event) -> None:
         async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             try:
                 with suppress(OSError):
-                    raw = await asyncio.wait_for(_read_all(reader), _READ_SECONDS)
-                    if raw and server.is_serving():
+                    async with asyncio.timeout(_READ_SECONDS):
+                        raw = await _read_all(reader)
+                    async with answering:
+                        if not (raw and server.is_serving()):
+                            return
                         reply = await loop.run_in_executor(thread, inbox.answer, raw)
                         writer.write(b"" if reply is None else reply + TAKEN)
-                        await writer.drain()
+                    await writer.drain()
             finally:
                 writer.close()
 
