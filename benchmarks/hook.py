@@ -3,7 +3,7 @@
     python benchmarks/hook.py [--rounds N]
 
 Each round runs the baseline and every kind of payload once, in shuffled order, against a throwaway store.
-It exits 1 if a median is over 3.5 times the baseline's, or a run with garbage or a frozen store takes over a second.
+It exits 1 if a median is over 2.5 times the baseline's, or a run with garbage or a frozen store takes over a second.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from twiceshy.integrations.coding_agents.setup.programs import find_script
 from twiceshy.store.local_server import LocalServer
 from twiceshy.web.running import stop_servers
 
-MOST_TIMES_BASELINE = 3.5
+MOST_TIMES_BASELINE = 2.5
 MOST_SECONDS = 1
 KNOWN_MISTAKES = 200
 MODULES = 26
