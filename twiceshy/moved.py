@@ -76,7 +76,6 @@ MODULES = {
 # Names that changed, or left a module that is still there, by the module's path today.
 NAMES = {
     "calls.call": {"parse": "calls.call:ParsedCall"},
-    "projections.activity": {"usage_key": "projections.activity:ToolUser"},
     "projections.guard": {"Record": "projections.guard:FailureRun"},
     "projections.history.timeline": {"Step": "projections.history.timeline:Stretch"},
     "projections.mistakes": {"encounter_key": "projections.mistakes:Met"},

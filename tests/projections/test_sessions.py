@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from tests.histories import ListLog, failure, now, signature, success
+from tests.histories import ListLog, failure, now, resolve, shown, signature, success
 from twiceshy import queries
 from twiceshy.consumers.replay import replay
 from twiceshy.projections.conversations import REQUESTS
 from twiceshy.projections.mistakes import MISTAKES
+from twiceshy.projections.showings import TOLD, ever_told, fix_key, told
 
 WORKING_STATE = (
     "request:",
@@ -78,3 +79,24 @@ def test_a_crowd_expires_in_steps_that_do_not_depend_on_batches(batch):
     done = replay(log_of(days, batch))
     assert state_of(done, "1/") == []
     assert done.source.docs == replay(log_of(days)).source.docs
+
+
+def test_what_a_session_was_told_expires_but_can_still_be_audited():
+    block = [shown(session, "block", lines=["the binary is spelled nmap"]) for session in ("first", "second")]
+    early = {
+        1: [failure(), resolve(), *block],
+        2: [shown("first", "hint"), resolve("use nmap"), shown("first", "hint")],
+    }
+    before, after = replay(log_of(early)), replay(log_of(early | {17: [success("ls", session="later")]}))
+    keys = [fix_key(session, signature()) for session in ("first", "second")]
+    assert len(before.views.get_many(TOLD, keys)) == 2
+    assert not [key for key in after.source.docs if key.startswith("told")]
+    assert ever_told(after.views, keys) == before.views.get_many(TOLD, keys)
+    assert told(after.views, "first") == told(before.views, "first")
+    assert [one.fixes[signature()] for one in told(after.views, "first")][1:] == [
+        "the binary is spelled nmap",
+        "use nmap",
+    ]
+    assert told(after.views, "second")[0].lines == ["the binary is spelled nmap"]
+    # The line and each of the two fixes, however many sessions had them.
+    assert len([key for key in after.source.docs if key.startswith("part:")]) == 3

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import date
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -14,11 +13,6 @@ from twiceshy.fingerprint.tools import family
 from twiceshy.projections.derived import Occurred
 from twiceshy.schemas.events import Answer, Correction, Failure, Success
 from twiceshy.schemas.times import DAY, to_datetime
-
-
-class ToolUser(NamedTuple):
-    tool: str
-    session: str
 
 
 class Usage(Doc, frozen=True):
@@ -46,25 +40,43 @@ class DayView(Struct, frozen=True):
 
 
 ACTIVITY = Projection("activity", core=True)
-USAGE = ACTIVITY.table("usage", ToolUser, Usage, listed=True)
+# By session, then by the tool's family. It is kept for good, so a session has one document for all its tools.
+USAGE = ACTIVITY.table("usage", str, dict[str, Usage], listed=True)
+# By family.
+TOOLS_USED = ACTIVITY.table("tool-used", str, bool, listed=True)
 # By days since 1970.
 DAYS = ACTIVITY.table("day", int, Day, resets=True, listed=True)
+
+
+def usage_key(tool: str, session: str) -> str:
+    """The released way to name the document of `USAGE` that has this tool."""
+    return session
 
 
 @ACTIVITY.reads(Failure, Success)
 def _wanted(fact: Fact, event: Failure | Success) -> Iterator[Wanted]:
     if event.session:
-        yield USAGE, ToolUser(family(event.tool), event.session)
+        yield from ((USAGE, event.session), (TOOLS_USED, family(event.tool)))
     if fact.sighting:
         yield DAYS, fact.at // DAY
 
 
+@ACTIVITY.reads(Answer, Correction)
+def _wanted_for_a_message(_: Fact, event: Answer | Correction) -> Iterator[Wanted]:
+    if event.session:
+        yield from ((USAGE, event.session), (TOOLS_USED, ANSWER_TOOL))
+
+
 @ACTIVITY.on(Failure, Success, Answer, Correction)
 def _use(tx: Tx, event: Failure | Success | Answer | Correction) -> None:
-    if event.session:
-        at, key = tx.fact.at, ToolUser(family(getattr(event, "tool", ANSWER_TOOL)), event.session)
-        usage = tx.get(USAGE, key)
-        tx.put(USAGE, key, Usage(min(at, usage.first_at), max(at, usage.last_at)) if usage else Usage(at, at))
+    if not event.session:
+        return
+    at, tool, tools = tx.fact.at, family(getattr(event, "tool", ANSWER_TOOL)), tx.get(USAGE, event.session) or {}
+    known = tools.get(tool)
+    usage = Usage(min(at, known.first_at), max(at, known.last_at)) if known else Usage(at, at)
+    tx.put(USAGE, event.session, tools | {tool: usage})
+    if not known and not tx.get(TOOLS_USED, tool):
+        tx.put(TOOLS_USED, tool, True)
 
 
 @ACTIVITY.on(Occurred)
@@ -85,4 +97,4 @@ def days(views: Views, limit: int = 0) -> list[DayView]:
 
 def session_count(views: Views) -> int:
     assert USAGE.listing
-    return len({user.session for user in views.rows(USAGE.listing).rows})
+    return views.rows(USAGE.listing, limit=1).total

@@ -11,12 +11,23 @@ from twiceshy.engine import Doc, Projection, Table, Tx
 from twiceshy.engine.prepare import Fact
 from twiceshy.engine.views import Wanted
 from twiceshy.projections.derived import SessionsExpired
-from twiceshy.schemas.events import Answer, Attempt, Correction, Event, Failure, Refutation, Request, Score, Success
+from twiceshy.schemas.events import (
+    Answer,
+    Attempt,
+    Correction,
+    Event,
+    Failure,
+    Refutation,
+    Request,
+    Score,
+    Shown,
+    Success,
+)
 from twiceshy.schemas.times import DAY, arrival
 
 # Each new visit ends up to so many old ones, which keeps ahead of them and holds up no call.
 _AT_ONCE = 32
-_ACTIVITY = (Failure, Success, Request, Answer, Correction, Score, Refutation, Attempt)
+_ACTIVITY = (Failure, Success, Request, Answer, Correction, Score, Refutation, Attempt, Shown)
 
 
 class Visit(Doc, frozen=True):

@@ -9,7 +9,7 @@ from twiceshy.calls.matching import can_match
 from twiceshy.engine import Views
 from twiceshy.fingerprint.tools import EDIT, READ, SHELL, family
 from twiceshy.projections import directives
-from twiceshy.projections.activity import USAGE
+from twiceshy.projections.activity import TOOLS_USED
 from twiceshy.projections.directives import queries as said
 from twiceshy.projections.directives.fold import directive_id
 from twiceshy.projections.directives.queries import DirectiveView
@@ -140,10 +140,9 @@ def _require_matchable(views: Views, match: str | None, tool: str | None) -> Non
         raise InvalidInput(f"{one_line(match, 60)!r} could match no call. Give a command, such as 'git push --force'.")
     if tool and not match:
         raise InvalidInput("A tool only narrows a match. Give the match too.")
-    assert USAGE.listing
     if tool and family(tool) not in (SHELL, READ, EDIT):
-        has_calls = views.rows(USAGE.listing, limit=1).rows
-        if has_calls and not views.rows(USAGE.listing, tool, limit=1).rows:
+        has_calls = views.items(TOOLS_USED, limit=1)
+        if has_calls and not views.get(TOOLS_USED, tool):
             raise InvalidInput(
                 f"No agent here has called a tool named {one_line(tool, 60)!r}, so the rule could match nothing. "
                 "Check its spelling, or leave the tool out."

@@ -1,7 +1,7 @@
 """Why a pattern resists its rule."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -10,7 +10,7 @@ from twiceshy.engine.views import Views, Wanted
 from twiceshy.projections.extinction import Pattern
 from twiceshy.projections.extinction.exposure import Occurrence
 from twiceshy.projections.mistakes import MISTAKES
-from twiceshy.projections.showings import TOLD, fix_key, rule_key
+from twiceshy.projections.showings import Told, ToldKey, ever_told, fix_key, rule_key
 
 Cause = Literal["morphing", "pressure point", "never shown"]
 
@@ -35,10 +35,19 @@ class Returns(Struct, frozen=True):
 
 
 def wanted(name: str, after: Sequence[Occurrence]) -> Iterator[Wanted]:
-    for seen in after:
-        if session := seen.moment.session:
-            yield TOLD, rule_key(session, name)
-            yield TOLD, fix_key(session, seen.moment.signature)
+    return ((MISTAKES, seen.moment.signature) for seen in after)
+
+
+def told_before(views: Views, returns: Mapping[str, Sequence[Occurrence]]) -> dict[ToldKey, Told]:
+    """What the sessions in which these patterns returned were told of them, read for all patterns at once."""
+    keys = {
+        key
+        for name, after in returns.items()
+        for seen in after
+        if (session := seen.moment.session)
+        for key in (rule_key(session, name), fix_key(session, seen.moment.signature))
+    }
+    return ever_told(views, keys) if keys else {}
 
 
 def diagnose(
@@ -48,8 +57,11 @@ def diagnose(
     before: Sequence[Occurrence],
     after: Sequence[Occurrence],
     blocking: bool = False,
+    heard: Mapping[ToldKey, Told] | None = None,
 ) -> tuple[Cause, Returns]:
-    shown = [seen for seen in after if _was_shown(views, name, pattern, seen)]
+    """`heard` is from `told_before`, if that was read already."""
+    heard = told_before(views, {name: after}) if heard is None else heard
+    shown = [seen for seen in after if _was_shown(views, name, pattern, seen, heard)]
     not_shown = len(after) - len(shown)
     # Returns that were never warned say nothing against the rule, unless the others alone would make it resistant.
     unheard = not shown or (not_shown > len(shown) and len(shown) <= views.policy.resistant_share * pattern.before)
@@ -82,12 +94,12 @@ def diagnose(
     return cause, Returns(len(shown), not_shown, len(forms), listed, explanation)
 
 
-def _was_shown(views: Views, name: str, pattern: Pattern, seen: Occurrence) -> bool:
+def _was_shown(views: Views, name: str, pattern: Pattern, seen: Occurrence, heard: Mapping[ToldKey, Told]) -> bool:
     session, signature = seen.moment.session, seen.moment.signature
     # Neither imported history nor a caller without a session can have a record of showing.
     if not session or (pattern.imported_until is not None and seen.at <= pattern.imported_until):
         return True
-    told = views.get(TOLD, rule_key(session, name))
+    told = heard.get(rule_key(session, name))
     is_reworded = pattern.rule is not None and pattern.rule.reworded is not None and pattern.advice is not None
     if told and told.at <= seen.at and (told.text_id == pattern.advice_id or not is_reworded):
         return True
@@ -95,5 +107,5 @@ def _was_shown(views: Views, name: str, pattern: Pattern, seen: Occurrence) -> b
     mistake = views.get(MISTAKES, signature)
     if not (mistake and mistake.fix and pattern.has_rule_text(mistake.fix.text)):
         return False
-    told = views.get(TOLD, fix_key(session, signature))
+    told = heard.get(fix_key(session, signature))
     return session == mistake.fix.session or bool(told and told.text_id == mistake.fix_id and told.at <= seen.at)

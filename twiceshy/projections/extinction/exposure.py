@@ -1,7 +1,8 @@
 """What the evidence is made from: each pattern's occurrences, and the sessions that could have made them."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from twiceshy.engine.grouping import ASSUMPTION_TOOL, LOOP_TOOL, TASK_TOOL
@@ -67,15 +68,11 @@ class Users:
 
 
 def users_of(views: Views, toolsets: Iterable[frozenset[str]]) -> dict[frozenset[str], Users]:
-    """The users of each set of tools, reading each tool's sessions once."""
-    assert USAGE.listing
-    starts: dict[frozenset[str], Sequence[tuple[str, ...]]] = {
-        tools: [()] if tools & _NEVER_CALLED else [(family(tool),) for tool in sorted(tools)] for tools in set(toolsets)
-    }
-    distinct: list[tuple[str, ...]] = sorted({start for own in starts.values() for start in own})
-    found = dict(zip(distinct, views.rows_many([(USAGE.listing, start, 0) for start in distinct]), strict=True))
-    usage = views.get_many(USAGE, (user for users in found.values() for user in users.rows))
-    return {
-        tools: Users((user.session, usage[user]) for start in own for user in found[start].rows if user in usage)
-        for tools, own in starts.items()
-    }
+    """The users of each set of tools, reading the sessions once."""
+    distinct = set(toolsets)
+    by_tool: defaultdict[str, list[tuple[str, Usage]]] = defaultdict(list)
+    for session, used in views.items(USAGE).items() if distinct else ():
+        for tool, usage in used.items():
+            by_tool[tool].append((session, usage))
+    families = {tools: sorted(by_tool if tools & _NEVER_CALLED else map(family, tools)) for tools in distinct}
+    return {tools: Users(user for tool in own for user in by_tool.get(tool, ())) for tools, own in families.items()}

@@ -18,6 +18,7 @@ from twiceshy.projections.extinction.trials import verdict as verdict
 from twiceshy.projections.extinction.waiting import WaitingPattern as WaitingPattern
 from twiceshy.projections.extinction.waiting import waiting
 from twiceshy.projections.mistakes import BY_COUNT, MISTAKES, Mistake
+from twiceshy.projections.showings import Told, ToldKey
 from twiceshy.schemas.times import to_datetime
 
 
@@ -100,14 +101,15 @@ def extinction(views: Views, now: int) -> Extinction:
     fixed = _fixed_without_rule(views) if share else {}
     exposed = exposures(views, [name for name, _, _ in ruled] + list(fixed))
     trials = {name: trial(views, pattern, rule, exposed[name], now) for name, pattern, rule in ruled}
-    resistant = {name: one for name, one in trials.items() if one.verdict == "resistant"}
-    views.preload(item for name, one in resistant.items() for item in diagnosis.wanted(name, one.after))
+    returns = {name: one.after for name, one in trials.items() if one.verdict == "resistant"}
+    views.preload(item for name, after in returns.items() for item in diagnosis.wanted(name, after))
+    heard = diagnosis.told_before(views, returns)
 
     def held_out(name: str, advised_since: int) -> Holdout:
         return holdout(name, *exposed[name], share, max(advised_since, views.head.holdout_since))
 
     reports = [
-        _report(views, name, one, held_out(name, one.rule.worded[0]) if share and one.pattern.advice else None)
+        _report(views, name, one, held_out(name, one.rule.worded[0]) if share and one.pattern.advice else None, heard)
         for name, one in trials.items()
     ]
     fixes = [
@@ -118,13 +120,13 @@ def extinction(views: Views, now: int) -> Extinction:
     return Extinction(**_tally(one.verdict for one in reports), patterns=reports, fixes=fixes, waiting=waiting(views))
 
 
-def _report(views: Views, name: str, one: Trial, held_out: Holdout | None) -> PatternReport:
+def _report(views: Views, name: str, one: Trial, held_out: Holdout | None, heard: dict[ToldKey, Told]) -> PatternReport:
     pattern, rule = one.pattern, one.rule
     blocking = any(gate.pattern == name for gate in views.get(GATES, "") or ())
     first = views.get(MISTAKES, pattern.signature)
     cause, returns = None, None
     if one.verdict == "resistant":
-        cause, returns = diagnosis.diagnose(views, name, pattern, one.before, one.after, blocking)
+        cause, returns = diagnosis.diagnose(views, name, pattern, one.before, one.after, blocking, heard)
     return PatternReport(
         pattern=name,
         before=pattern.before,
