@@ -7,7 +7,6 @@ import gc
 import os
 import pickle
 import socket
-import subprocess
 import sys
 import threading
 from collections import deque
@@ -16,6 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 
 from twiceshy.engine.grouping import Grouping
 from twiceshy.engine.prepare import Fact, read
@@ -91,7 +91,7 @@ class _Helpers:
     def __init__(self, grouping: Grouping, count: int) -> None:
         self._grouping = pickle.dumps(grouping)
         self._own = threading.local()
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._processes: list[Popen[bytes]] = []
         self._channels: list[socket.socket] = []
         self._threads = ThreadPoolExecutor(count, "twiceshy-prepare", self._greet)
         with suppress(OSError):
@@ -116,10 +116,10 @@ class _Helpers:
         self._channels.append(ours)
         ours.settimeout(None)
         path = os.pathsep.join((str(Path(__file__).parents[2]), *filter(None, sys.path)))
+        command, environment = [sys.executable, "-P", "-m", __name__], os.environ | {"PYTHONPATH": path}
         with theirs:
-            command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-            environment = os.environ | {"PYTHONPATH": path}
-            self._processes.append(subprocess.Popen(command, stdin=theirs, stdout=quiet, stderr=quiet, env=environment))
+            process = Popen(command, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, env=environment)
+        self._processes.append(process)
 
     def _greet(self) -> None:
         """Until its helper is up, a thread takes no job."""
@@ -166,8 +166,9 @@ def _help(channel: socket.socket) -> None:
     while True:
         facts = _prepare(pickle.loads(_receive(channel)), grouping)
         for fact in facts:
-            for work in preparations if isinstance(fact, Fact) and fact.outcome else ():
-                work(fact)
+            if isinstance(fact, Fact) and fact.outcome:
+                for work in preparations:
+                    work(fact)
         _send(channel, pickle.dumps(facts, pickle.HIGHEST_PROTOCOL))
 
 

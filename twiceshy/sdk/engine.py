@@ -74,8 +74,8 @@ def prepare(event: Event) -> Prepared:
 
 def _prepare_showing(event: Shown) -> Prepared:
     """Its lines are made of texts from the views, which were redacted on their way in."""
-    event = replace(prepare(replace(event, lines=[]))[0], lines=event.lines)
-    return event, sealed(encode_event(event))
+    stored = replace(prepare(replace(event, lines=[]))[0], lines=event.lines)
+    return stored, sealed(encode_event(stored))
 
 
 class Engine:
