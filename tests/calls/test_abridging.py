@@ -101,3 +101,8 @@ def test_every_way_in_abridges_and_keeps_the_id(memory, way):
     assert memory.import_events([call]).known == 1
     [event] = in_the_log(memory)
     assert event["id"] == "call-1" and event["abridged"] and len(json.dumps(event)) < 500
+
+
+@pytest.mark.parametrize(("tool", "args"), [("Read", {"file_path": "cart.py"}), ("Bash", "sed -n 1,40p cart.py")])
+def test_of_a_file_that_was_read_only_the_start_is_kept(tool, args):
+    assert stored(Success(tool, args, CODE))[0].output == CODE[:40] + "…"

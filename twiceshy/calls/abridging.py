@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from twiceshy.calls import programs
 from twiceshy.calls.call import PATH_KEYS, ParsedCall
 from twiceshy.calls.cures.episodes import SOON_CALLS
 from twiceshy.calls.effects import Effect, is_bookkeeping
@@ -80,7 +81,8 @@ def _gist(how: Outcome) -> tuple[object, ...]:
 def _with_short_output(event: Success, call: ParsedCall) -> Success:
     if event.output is None:
         return event
-    is_routine = call.family in (READ, EDIT) or is_bookkeeping(call.tool)
+    shows_a_file = call.effect is Effect.LOOK and any(map(programs.prints_content, call.commands))
+    is_routine = shows_a_file or call.family in (READ, EDIT) or is_bookkeeping(call.tool)
     short = _glimpse(event.output) if is_routine else clip(event.output, _OUTPUT_BYTES)
     return event if short == event.output else replace(event, output=short)
 
