@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "twiceshy"]
@@ -46,27 +46,27 @@ def open_launcher():
     return address
 
 
-def start(command, *, env=None, cwd=None, stdin=None, stdout=None, stderr=None):
+def start(command, *, env=None, cwd=None, stdin=None, stdout=None, stderr=None, **more):
     """As `subprocess.Popen`, with open files for streams. What a fork cannot run gets a process of the usual kind."""
     env = dict(os.environ if env is None else env)
-    if command[0] != sys.executable or _read_at_start(env) != _read_at_start(_USUAL):
-        return subprocess.Popen(command, env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
+    if more or command[0] != sys.executable or _read_at_start(env) != _read_at_start(_USUAL):
+        return subprocess.Popen(command, env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr, **more)
     streams = [stream.fileno() if stream else number for number, stream in enumerate((stdin, stdout, stderr))]
     return Fork([*map(str, command)], env, str(cwd or os.getcwd()), streams)
 
 
 def run(command, input="", *, timeout=120, **options):
     """As `subprocess.run`, with the output captured as text."""
-    with ExitStack() as stack:
-        given, *printed = (stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8")) for _ in range(3))
-        given.write(input)
-        given.seek(0)
-        process = start(command, stdin=given, stdout=printed[0], stderr=printed[1], **options)
-        stack.callback(process.kill)
-        code = process.wait(timeout)
-        for file in printed:
-            file.seek(0)
-        return subprocess.CompletedProcess(command, code, *(file.read() for file in printed))
+    with tempfile.TemporaryDirectory() as folder:
+        given, output, errors = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+        given.write_text(input, encoding="utf-8")
+        with given.open() as stdin, output.open("w") as stdout, errors.open("w") as stderr:
+            process = start(command, stdin=stdin, stdout=stdout, stderr=stderr, **options)
+        try:
+            code = process.wait(timeout)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(command, code, output.read_text("utf-8"), errors.read_text("utf-8"))
 
 
 class Fork:

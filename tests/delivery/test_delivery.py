@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import launcher
 from tests.histories import failure, resolve
 from tests.launcher import COMMAND
 from tests.servers import RedisServer, eventually
@@ -25,7 +26,7 @@ with Memory() as memory:
 
 
 def record_from_processes(processes, times):
-    running = [subprocess.Popen([sys.executable, "-c", RECORDER.format(times=times)]) for _ in range(processes)]
+    running = [launcher.start([sys.executable, "-c", RECORDER.format(times=times)]) for _ in range(processes)]
     assert [process.wait(120) for process in running] == [0] * processes
 
 

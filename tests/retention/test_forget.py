@@ -1,12 +1,12 @@
 import json
 import os
-import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import pytest
 
+from tests import launcher
 from tests.conftest import Cli
 from tests.histories import day, failure, resolve, signature
 from tests.launcher import COMMAND
@@ -175,7 +175,7 @@ def test_live_writes_and_a_worker_lose_nothing(leaked, server, twiceshy_home):
         while not stop.wait(0.002):
             written.extend(add(server.client, failure("steady", "cron")))
 
-    worker = subprocess.Popen([*COMMAND, "worker"], stderr=subprocess.DEVNULL)
+    worker = launcher.start([*COMMAND, "worker"])
     writer = threading.Thread(target=write)
     try:
         eventually(lambda: server.client.exists("twiceshy:{test}:lease:" + registry().layout))
@@ -230,7 +230,7 @@ STEPS = (
 @pytest.mark.parametrize("step", STEPS)
 def test_a_killed_forget_leaves_a_sound_store_and_can_be_finished(leaked, server, twiceshy_home, step):
     saved = digest(leaked).digest
-    killed = subprocess.run([sys.executable, "-c", KILLED_AT.format(step=step)], input=NEEDLE, timeout=120)
+    killed = launcher.run([sys.executable, "-c", KILLED_AT.format(step=step)], NEEDLE.decode())
     assert killed.returncode == -9
     assert (leaked.verify().ok, check_digest(leaked, saved).ok) == (True, True)
     log_is_purged = STEPS.index(step) > 1
