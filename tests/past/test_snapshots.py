@@ -2,6 +2,7 @@
 
 import json
 import stat
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -23,7 +24,7 @@ from twiceshy.operations.forgetting import forget
 from twiceshy.operations.unwanted import Unwanted
 from twiceshy.projections import batch
 from twiceshy.projections.registry import registry, registry_with
-from twiceshy.schemas.errors import HistoryIncomplete
+from twiceshy.schemas.errors import HistoryIncomplete, StoreError
 from twiceshy.schemas.storage import START, Changes, Scan
 from twiceshy.store.snapshot_file import Contents, Delta, Mark, read_contents
 from twiceshy.store.snapshots import Snapshots, folder_of
@@ -35,6 +36,7 @@ USUAL_LONG_LOG = resuming.LONG_LOG
 @pytest.fixture
 def memory(redis_url, monkeypatch):
     monkeypatch.setattr(resuming, "LONG_LOG", 100)
+    monkeypatch.setattr(resuming, "_MOST_IN_MEMORY", 40)
     with Memory(deadline=None) as opened:
         yield opened
 
@@ -212,7 +214,7 @@ def test_forget_deletes_them_with_their_drafts(snapshotted, twiceshy_home):
     assert not [path for path in twiceshy_home.rglob("*") if path.is_file() and b"named bee" in path.read_bytes()]
 
 
-@pytest.mark.parametrize("after", [1, 2])
+@pytest.mark.parametrize("after", [1, 3])
 def test_a_forget_on_another_machine_during_a_replay_leaves_no_text(memory, monkeypatch, tmp_path, after):
     emit(memory, *daily(450))
     reports = []
@@ -224,8 +226,9 @@ def test_a_forget_on_another_machine_during_a_replay_leaves_no_text(memory, monk
                 elsewhere.setenv("TWICESHY_HOME", str(tmp_path))
                 forget(memory, Unwanted(secret="named bee"))
 
-    make_snapshots(memory.log(), progress)
-    assert files()
+    with suppress(StoreError):
+        make_snapshots(memory.log(), progress)
+    assert len(reports) >= after
     assert not [path for path in folder_of("test").iterdir() if b"named bee" in path.read_bytes()]
 
 

@@ -10,6 +10,7 @@ from twiceshy.consumers.cutoff import EARLIEST, LATEST, times_of, times_of_entry
 from twiceshy.consumers.replay import Replay, Stretch
 from twiceshy.engine.grouping import Grouping
 from twiceshy.engine.head import HEAD_KEY, Head
+from twiceshy.engine.in_memory import InMemorySource
 from twiceshy.engine.registry import Registry
 from twiceshy.engine.views import Views
 from twiceshy.projections.batch import Prepared
@@ -25,6 +26,8 @@ from twiceshy.store.snapshots import FILE_ERRORS, Snapshots
 LONG_LOG = 5000
 # From one snapshot to the next is a fiftieth of the log, or a sixteenth of what has come since if that is more.
 _PARTS_OF_LOG, _PARTS_OF_AGE = 50, 16
+# The views of so many entries take about 100 MB.
+_MOST_IN_MEMORY = 20_000
 
 
 def spacing(total: int, age: int = 0) -> int:
@@ -176,3 +179,17 @@ class ResumedReplay(Replay):
             if not isinstance(error, FILE_ERRORS):
                 raise
             logger().warning("snapshot_not_saved", namespace=self._stream.keys.namespace, reason=str(error))
+
+
+class RecordingReplay(ResumedReplay):
+    """For its snapshots alone. It lets go of what it has written and reads that back, so it needs little memory."""
+
+    def _record(self, mark: Mark) -> None:
+        super()._record(mark)
+        if self._draft is None:
+            raise StoreError("The snapshots cannot be written, or the history has changed.")
+        # A source takes its file for unchanging, so one that reads the draft must be opened again after each write.
+        reads_draft = self._base and self._base.path == self._draft.path
+        if reads_draft or mark.folded - (self._base.mark.folded if self._base else 0) >= _MOST_IN_MEMORY:
+            self._base, self.source = SnapshotSource(self._draft.path, mark), InMemorySource()
+            self.views = Views(self._base, self.views.head)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from twiceshy.consumers.replay import Progress
-from twiceshy.consumers.resuming import LONG_LOG, ResumedReplay, spacing
+from twiceshy.consumers.resuming import LONG_LOG, RecordingReplay, spacing
 from twiceshy.projections.registry import registry
 from twiceshy.schemas.errors import StoreError
 from twiceshy.schemas.times import DAY, HOUR, SECOND
@@ -122,7 +122,7 @@ def make_snapshots(log: Log, progress: Progress | None = None) -> None:
     # Workers may share a home. The second then finds the work done.
     with FileLock(private_folder(folder) / "lock"):
         for at in (None, *(int(time.time() * SECOND) - age for age in _AGES)):
-            replay = ResumedReplay(log, registry(), log.counts()[0], at, None)
+            replay = RecordingReplay(log, registry(), log.counts()[0], at, None)
             replay.progress = progress
             replay.advance(log.tail())
 
