@@ -7,6 +7,7 @@ checkpoint, and is wound back to it after every batch, whatever became of that b
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from faststream.message import StreamMessage
@@ -28,6 +29,7 @@ _CACHE_BYTES = 512 << 10
 _SLICE_SECONDS = 1.0
 # While callers fold their own entries, racing them for each one would only take the processor from them.
 _HEAD_START_SECONDS = 0.005
+_LONGEST_GIVING_WAY_SECONDS = 0.02
 _TRUST_SECONDS = 5
 
 
@@ -44,7 +46,12 @@ class Subscription:
     """`off_loop` runs a call that blocks. `is_failing` says that the fault is in this namespace, and no outage."""
 
     def __init__(
-        self, link: Link, broker: RedisBroker, namespace: str, off_loop: Callable[..., Awaitable[Any]]
+        self,
+        link: Link,
+        broker: RedisBroker,
+        namespace: str,
+        off_loop: Callable[..., Awaitable[Any]],
+        answering: asyncio.Lock | None = None,
     ) -> None:
         self.namespace = namespace
         self.projector = Projector(link, namespace, is_worker=True, cache_bytes=_CACHE_BYTES)
@@ -53,7 +60,7 @@ class Subscription:
         self.error: str | None = None
         self.is_failing = False
         self._broker = broker
-        self._off_loop = off_loop
+        self._off_loop, self._answering = off_loop, answering
         self._subscriber: Any = None
         self._after = self._committed = START
         self._look_at = 0.0
@@ -110,7 +117,12 @@ class Subscription:
     async def _handle(self, batch: Any) -> None:
         positions = (position.decode() for position in batch["message_ids"])
         entries = list(zip(positions, map(event_bytes, batch["data"]), strict=True))
-        if self.projector.is_contended(time.monotonic()):
+        if len(entries) == 1 and self._answering and self._answering.locked():
+            # A hook folds its own entry, and the two threads would share one interpreter while the agent waits.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_GIVING_WAY_SECONDS), self._answering:
+                    entries = []
+        elif self.projector.is_contended(time.monotonic()):
             await asyncio.sleep(_HEAD_START_SECONDS)
             entries = []
         async with self._busy:

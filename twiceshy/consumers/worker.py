@@ -53,6 +53,8 @@ class Worker:
         self.only = [checked_namespace(name) for name in dict.fromkeys(only)] if only else None
         self.namespaces: list[str] = self.only or []
         self.subscriptions: dict[str, Subscription] = {}
+        # Held while this process answers a hook.
+        self.answering = asyncio.Lock()
         self._share = Share(leases.Leases(self.link, self.name, registry().layout), takes_all=bool(only))
         self._snapshotter, self._answers = Snapshotter(self.link), answers
         self._webhook = Webhook.from_environment()
@@ -134,7 +136,7 @@ class Worker:
 
     def _take(self, namespace: str, broker: RedisBroker) -> None:
         taken = self.subscriptions[namespace] = Subscription(
-            self.link, broker, namespace, partial(_off_loop, self._folding)
+            self.link, broker, namespace, partial(_off_loop, self._folding), self.answering
         )
         if self._webhook:
             notices = NoticeStream(self.link, Keys(namespace))

@@ -40,7 +40,7 @@ def serve(
     worker = Worker(resolve_address(url), answers=http)
     parts: list[Part] = [worker.run]
     if hooks:
-        parts.append(lambda stop: serve_hooks(stop, url))
+        parts.append(lambda stop: serve_hooks(stop, url, worker.answering))
     with ExitStack() as stack:
         stack.enter_context(registered())
         if http:
