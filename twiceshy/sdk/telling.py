@@ -36,13 +36,14 @@ class Telling:
     def hint(self, failure: Failure | Success) -> Hint | None:
         """For a call that is recorded already, if there is something worth saying. A success may hide a failure."""
         projector, recorded = self._engine.projector, to_entry(failure)[0]
-        fact = fact_of(START, now(), recorded, projector.grouping)
+        grouping = projector.grouping
+        fact = fact_of(START, now(), recorded, grouping)
         if not (self._can_resolve or fact.findings):
             return None
         inherited = self._teller.inherited_fix(fact)
 
         def answer(views: Views) -> Hint | None:
-            current = fact_of(START, fact.at, recorded, projector.grouping)
+            current = fact if projector.grouping is grouping else fact_of(START, fact.at, recorded, projector.grouping)
             found = after(views, current, can_resolve=self._can_resolve, inherited=inherited)
             if found is None or not found.worth_showing:
                 return None
