@@ -111,7 +111,7 @@ def test_an_agent_that_gets_past_a_recurring_mistake_is_asked_once_if_it_has_the
 
 def test_a_success_keeps_an_excerpt_and_gives_a_hint_for_the_failure_that_it_hides():
     with Memory("memory://", "hidden") as memory:
-        assert memory.record_success("Bash", "cat log", "start\n" + "line\n" * 100_000 + "end") is None
+        assert memory.record_success("Bash", "make docs", "start\n" + "line\n" * 100_000 + "end") is None
         hint = memory.record_success("Bash", "nmpa a | tail", "bash: nmpa: command not found")
         assert (hint.signature, memory.mistakes()[0].count) == (signature(), 1)
         kept = memory.event_at(memory.log().read("0-0")[0][0]).output
