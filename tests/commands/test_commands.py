@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from tests.conftest import Cli
 from tests.histories import day, failure, resolve, signature
 from twiceshy import InvalidInput
 from twiceshy.integrations.marked_section import update_section
@@ -92,6 +94,13 @@ def test_errors_name_the_cause_and_the_next_step(cli, environment, arguments, me
     result = cli(*arguments, env=os.environ | environment, code=1)
     assert message in result.stderr and "hush" not in result.stderr
     assert result.stdout == ""
+
+
+def test_an_import_leaves_the_private_store_ready_for_the_next_call():
+    cli = Cli()
+    appended = cli.json("import", Path(__file__).parents[2] / "examples" / "sessions.jsonl")["appended"]
+    status = cli.json("status")
+    assert appended > 0 and (status["applied"], status["lag"]) == (appended, 0)
 
 
 def test_claude_code_transcripts_import_once(cli, shared_data):

@@ -47,10 +47,14 @@ def open_memory(*, catch_up: bool = True, url: str | None = None, namespace: str
 
     deliver_spooled(url)
     with Memory(url, namespace, deadline=None, user=local_user()) as memory:
-        if catch_up and (behind := memory.status()).lag > _WORTH_A_BAR:
-            with progress("Catching up", behind.events) as advance:
-                memory.catch_up(advance)
+        if catch_up and memory.status().lag > _WORTH_A_BAR:
+            fold_backlog(memory)
         yield memory
+
+
+def fold_backlog(memory: "Memory") -> None:
+    with progress("Catching up", memory.status().events) as advance:
+        memory.catch_up(advance)
 
 
 @contextmanager

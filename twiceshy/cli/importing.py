@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from twiceshy.cli.common import AsJson, note, open_memory, print_json, progress, say
+from twiceshy.cli.common import AsJson, fold_backlog, note, open_memory, print_json, progress, say
 from twiceshy.producers.corrections import configured_classifier
 from twiceshy.producers.importers.reading import Imported, read_paths, read_wire
 from twiceshy.sdk.importing import Appended
@@ -27,7 +27,7 @@ def import_runs(paths: Paths, day_first: DayFirst = None, as_json: AsJson = Fals
     """Import agent runs and older stores. Importing again counts nothing twice."""
     imported = read_files(paths, day_first)
     with open_memory() as memory:
-        appended = store(memory, imported, skip_known=True)
+        appended = keep_history(memory, imported)
     _finish(imported, appended, as_json)
 
 
@@ -52,6 +52,14 @@ def read_files(paths: list[Path], day_first: bool | None) -> Imported:
             advance(len(read))
 
         return read_paths(paths, classifier=configured_classifier(), day_first=day_first, on_file=on_file)
+
+
+def keep_history(memory: Memory, imported: Imported) -> Appended:
+    appended = store(memory, imported, skip_known=True)
+    if appended.new and memory.engine.address.local:
+        # The private store may have no worker, and an agent's next call could not fold all this by its deadline.
+        fold_backlog(memory)
+    return appended
 
 
 def store(memory: Memory, imported: Imported, *, skip_known: bool) -> Appended:

@@ -106,7 +106,7 @@ def _has_store() -> bool:
 
 
 def _offer_history(hosts: list[Locations], yes: bool) -> None:
-    from twiceshy.cli.importing import read_files, store
+    from twiceshy.cli.importing import keep_history, read_files
     from twiceshy.integrations.coding_agents.hosts import HOSTS
     from twiceshy.integrations.coding_agents.setup.history import by_project
 
@@ -118,7 +118,7 @@ def _offer_history(hosts: list[Locations], yes: bool) -> None:
     found = by_project(imported.events)
     for namespace, events in found.events.items():
         with open_memory(namespace=namespace) as memory:
-            appended = store(memory, replace(imported, events=events, problems=[]), skip_known=True)
+            appended = keep_history(memory, replace(imported, events=events, problems=[]))
         sessions = len({event.session for event in events})
         say(f"{namespace}: {sum(appended.new.values()):,} new event(s) from {sessions:,} session(s).")
     if found.homeless:
