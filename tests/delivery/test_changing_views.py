@@ -16,6 +16,7 @@ from twiceshy.consumers import rebuild
 from twiceshy.projections.mistakes import counting
 from twiceshy.schemas.events import Merge
 from twiceshy.sdk import engine
+from twiceshy.store.generations import Generation
 
 PUSH = {"command": "git push --force"}
 
@@ -142,6 +143,17 @@ def test_a_backlog_on_a_distant_server_takes_few_round_trips():
         assert "start no service" in block and not block.stale
         assert near.verify().ok
     assert len(trips) < 40
+
+
+def test_folding_its_own_record_of_showing_costs_a_caller_no_read(redis_url, monkeypatch):
+    with Memory(deadline=None) as operator, Memory(deadline=None) as memory:
+        operator.resolve(history(operator)[0], "warm it first")
+        operator.catch_up()
+        assert "warm it first" in memory.context(session="a")
+        loads, load = [], Generation.load
+        monkeypatch.setattr(Generation, "load", lambda self, keys: loads.append(keys) or load(self, keys))
+        assert memory.check("shell", "ls", session="a") is None
+        assert loads == [] and memory.status().lag == 0
 
 
 def test_a_backlog_that_outlasts_the_deadline_is_answered_from_what_was_folded(redis_url, monkeypatch):

@@ -18,6 +18,7 @@ from twiceshy.engine.views import Views, Wanted
 from twiceshy.projections import batch
 from twiceshy.projections.registry import registry
 from twiceshy.schemas.errors import StoreError, StoreRefused
+from twiceshy.schemas.events import Event
 from twiceshy.schemas.storage import START, Entry
 from twiceshy.schemas.times import order
 from twiceshy.store.generations import Generations, Look
@@ -56,6 +57,7 @@ class Projector:
         self._commits_work = False
         self._beaten_at, self._lost_position = -inf, ""
         self._expected: tuple[bytes, Fact, Grouping] | None = None
+        self._left_behind: Fact | None = None
 
     @property
     def views(self) -> Views:
@@ -97,13 +99,19 @@ class Projector:
         """Offer the reading of an entry that is about to be appended, so that it is not fingerprinted twice."""
         self._expected = raw, fact, grouping
 
+    def foresee(self, event: Event) -> None:
+        """Have the next look fetch what folding this event will read, which saves the fold a round trip."""
+        self._left_behind = Fact(START, 0, event)
+
     def look(self, wanted: Sequence[Wanted] = (), appending: Sequence[bytes] = ()) -> Look | None:
         """Append, take the stored checkpoint and prefetch documents, in one round trip.
 
         It raises only if the append failed, and gives None if it is worth looking again.
         """
         self.confirm()
-        cursor = self.cursor
+        cursor, left_behind, self._left_behind = self.cursor, self._left_behind, None
+        if cursor and left_behind:
+            wanted = [*wanted, *batch.wanted([left_behind], self.registry, cursor.views.head)]
         unread = cursor.views.unread(wanted) if cursor and wanted else []
         era = cursor.views.head.era if cursor else 0
         look = self.generations.look(

@@ -155,6 +155,7 @@ class Engine:
     def record_behind(self, event: Event) -> None:
         """Append while the caller goes on. The next call waits for it, which keeps this client's events in order."""
         prepared = _prepare_showing(event) if isinstance(event, Shown) else prepare(event)
+        self.projector.foresee(prepared[0])
 
         def send() -> None:
             try:
