@@ -11,6 +11,7 @@ from twiceshy.producers.corrections import configured_classifier
 from twiceshy.producers.importers.reading import Imported, read_paths, read_wire
 from twiceshy.sdk.importing import Appended
 from twiceshy.sdk.memory import Memory
+from twiceshy.store.addresses import resolve_address
 
 app = typer.Typer()
 
@@ -56,7 +57,7 @@ def read_files(paths: list[Path], day_first: bool | None) -> Imported:
 
 def keep_history(memory: Memory, imported: Imported) -> Appended:
     appended = store(memory, imported, skip_known=True)
-    if appended.new and memory.engine.address.local:
+    if appended.new and resolve_address().local:
         # The private store may have no worker, and an agent's next call could not fold all this by its deadline.
         fold_backlog(memory)
     return appended
