@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [--scale 0.1] [--tcp] [--data FOLDER] [latency] [rebuild] [growth] [agents] [real]
 
-At full scale it takes about 20 minutes and 3 GB. FOLDER holds errors.jsonl, for the part `real`.
+At full scale it takes over 20 minutes and 3 GB. FOLDER holds errors.jsonl, for the part `real`.
 """
 
 import argparse
