@@ -9,7 +9,17 @@ from typing import Annotated
 import typer
 
 from twiceshy import queries
-from twiceshy.cli.common import AsJson, At, Limit, note, open_memory, print_json, print_table, progress, say
+from twiceshy.cli.common import (
+    AsJson,
+    At,
+    Limit,
+    fold_backlog,
+    note,
+    open_memory,
+    print_json,
+    print_table,
+    say,
+)
 from twiceshy.cli.importing import DayFirst, Paths, read_files, store
 from twiceshy.queries.report import Report, report
 from twiceshy.schemas.text import one_line
@@ -44,8 +54,7 @@ def analyze(
         store(memory, imported, skip_known=False)
         if not imported.events and (imported.problems or not imported.files):
             raise typer.Exit(1)
-        with progress("Folding", len(imported.events)) as advance:
-            memory.catch_up(advance)
+        fold_backlog(memory)
         found = memory.read(lambda views: report(views, now, limit), at)
     if html:
         from twiceshy.web.dashboard.report import render_report
