@@ -37,6 +37,18 @@ def test_a_policy_takes_its_released_arguments_by_place():
     assert Policy(3, 30, 24, 5, 60) == Policy(promote_at=5, promote_score=60)
 
 
+def test_a_mistake_in_detail_takes_its_released_fields_by_place():
+    from twiceshy.queries import mistakes
+
+    views = given(failure())
+    found = mistakes.detail(views, mistakes.page(views).mistakes[0].signature)
+    released = (
+        "signature tool error count drift_count session_count sessions repeating resolved regressed fix fix_kind "
+        "fix_status source first_seen last_seen tags drift patterns sample sample_args members moments history"
+    )
+    assert mistakes.MistakeDetail(*(getattr(found, name) for name in released.split())) == found
+
+
 def test_a_call_is_still_read_by_parse():
     from twiceshy.projections.calls.parsing import parse
 

@@ -45,7 +45,14 @@ _SORT_KEYS: dict[Sort, Callable[[Any], Any]] = {
 }
 
 
-class MistakeView(Struct, frozen=True):
+class _Keywords(Struct, frozen=True, kw_only=True):
+    """Fields that come last in every subclass, so that the others keep their released places."""
+
+    muted: bool = False
+    user: str | None = None
+
+
+class MistakeView(_Keywords, frozen=True):
     """`fix` is the stated fix, else the learned one. `fix_status` says why a stated fix did not hold."""
 
     signature: str
@@ -67,8 +74,6 @@ class MistakeView(Struct, frozen=True):
     tags: list[str]
     drift: str | None
     patterns: list[str]
-    muted: bool = False
-    user: str | None = None
 
 
 class Page(Struct, frozen=True):
@@ -85,7 +90,7 @@ class MomentView(Struct, frozen=True, omit_defaults=True):
     trace_id: str | None = None
 
 
-class MistakeDetail(MistakeView, frozen=True, kw_only=True):
+class MistakeDetail(MistakeView, frozen=True):
     """`history` is oldest first and holds the latest of `moments` in all. `members` now stand for this signature."""
 
     sample: str

@@ -20,9 +20,9 @@ class Options(Struct, frozen=True):
     source: str | None = None
     format: str | None = None
     cap: str | None = None
+    page: PageNumber = 1
     eval_share: str | None = None
     part: Literal["train", "eval"] = "train"
-    page: PageNumber = 1
 
 
 @get("/preferences", sync_to_thread=True)
