@@ -86,6 +86,7 @@ NAMES = {
     "redaction.values": {"redact_named_values": "redaction:redact"},
     "sdk.agent_calls": {"DEFAULT_DEADLINE": "sdk.caller:DEFAULT_DEADLINE"},
     "store.entries": {"Record": "store.entries:StreamEntry"},
+    "web.mcp_server.server": {"create_server": "web.mcp_server.embedding:create_server"},
 }
 
 

@@ -14,7 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from twiceshy.integrations.model_tools.tools import Tools
 from twiceshy.sdk.memory import Memory
 from twiceshy.web.access import Caller, require, rights
-from twiceshy.web.mcp_server.server import create_server
+from twiceshy.web.mcp_server.server import protocol_server
 from twiceshy.web.problems import public_problem
 from twiceshy.web.tokens import Right
 
@@ -23,7 +23,7 @@ _caller: ContextVar[Caller] = ContextVar("caller")
 
 def mcp_endpoint(max_body: int) -> tuple[ASGIRouteHandler, Callable[[Litestar], AbstractAsyncContextManager[None]]]:
     """The route, and the lifespan that it needs."""
-    server = create_server(Tools(_callers_memory), lambda error: public_problem(error)[1])
+    server = protocol_server(Tools(_callers_memory), lambda error: public_problem(error)[1])
     # It is given no security settings: the gate has checked Host and Origin, and knows the server's other names.
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=max_body)
 

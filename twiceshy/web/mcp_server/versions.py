@@ -24,25 +24,21 @@ _IS_FIRST = version("mcp").startswith("1.")
 _sdk: Any = mcp
 
 
-class StdioServer(Server[Any]):
-    def run(self, *streams: Any, **options: Any) -> Any:
-        """With no streams it serves standard input and output, as the SDK's own servers do."""
-        return (
-            super().run(*streams, **options) if streams[1:] or "read_stream" in options else anyio.run(self._on_stdio)
-        )
-
-    async def _on_stdio(self) -> None:
+def serve_on_stdio(server: Server[Any]) -> None:
+    async def serve() -> None:
         async with stdio_server() as (incoming, outgoing):
-            await super().run(incoming, outgoing, self.create_initialization_options())
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(serve)
 
 
-def server_for(answers: object, instructions: str) -> StdioServer:
+def server_for(answers: object, instructions: str) -> Server[Any]:
     """`answers` has a coroutine for each of the requests above, which takes the request's parameters."""
     about: dict[str, Any] = {"version": version("twiceshy"), "instructions": instructions}
     if not _IS_FIRST:
         handlers: dict[str, Any] = {f"on_{name}": _for_second(getattr(answers, name)) for name in _REQUESTS}
-        return StdioServer("twiceshy", **about, **handlers)
-    server = StdioServer("twiceshy", **about)
+        return Server("twiceshy", **about, **handlers)
+    server: Server[Any] = Server("twiceshy", **about)
     for name, kind in _REQUESTS.items():
         cast(Any, server).request_handlers[kind] = _for_first(getattr(answers, name))
     return server
