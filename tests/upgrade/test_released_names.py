@@ -49,6 +49,24 @@ def test_a_mistake_in_detail_takes_its_released_fields_by_place():
     assert mistakes.MistakeDetail(*(getattr(found, name) for name in released.split())) == found
 
 
+def test_a_host_is_told_whether_a_text_matters():
+    from twiceshy.integrations.hooks.hosts import Gemini
+    from twiceshy.integrations.hooks.payloads import Payload
+
+    failed = Payload(hook_event_name="AfterTool", tool_name="read_file", tool_response={"error": {"message": "absent"}})
+    assert Gemini().tell(failed, "seen twice", matters=True)["reason"] == "absent\n\nseen twice"
+    assert Gemini().tell(failed, "seen twice", matters=False)["hookSpecificOutput"]["additionalContext"] == "seen twice"
+
+
+def test_a_rebuild_takes_the_cursor_that_was_blocked(memory):
+    memory.record_failure("shell", "bash: pytest: command not found")
+    projector = memory.engine.projector
+    before = projector.settle().live
+    assert projector.rebuild().replace(before, projector.cursor)
+    assert projector.settle().live != before
+    assert memory.mistakes()[0].count == 1
+
+
 def test_a_call_is_still_read_by_parse():
     from twiceshy.projections.calls.parsing import parse
 

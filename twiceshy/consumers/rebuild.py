@@ -68,8 +68,11 @@ class Rebuild:
                 self._progress(cursor.views.head.folded)
             time.sleep(_POLL_SECONDS)
 
-    def replace(self, live: str | None) -> bool:
-        """Work towards replacing the generation `live`. False if it had to stop, or another process is at work."""
+    def replace(self, live: str | None, blocked: Cursor | None = None) -> bool:
+        """Work towards replacing the generation `live`. False if it had to stop, or another process is at work.
+
+        Callers of the first release pass the `blocked` cursor. The views themselves say where it stopped.
+        """
         try:
             return self._replace(live)
         except (NoRoom, RebuildRefused) as error:

@@ -122,6 +122,9 @@ class Visit:
         body = render(template, visit=self, signed_in=signed_in, namespaces=named, **values)
         return Response(body, status_code=status, media_type=MediaType.HTML)
 
+    # Its name in the first release.
+    bare_page = error_page
+
     def _time(self, name: str, present: datetime) -> datetime | None:
         if (typed := self.query.pop(name, None)) is None:
             return None

@@ -74,7 +74,8 @@ class Host:
         """Whether the call starts a subagent that gets no start of its own."""
         return False
 
-    def tell(self, payload: Payload, text: str) -> Reply:
+    def tell(self, payload: Payload, text: str, *, matters: bool = True) -> Reply:
+        """`matters` is false for a text with no advice in it."""
         return {"hookSpecificOutput": {"hookEventName": payload.hook_event_name, "additionalContext": text}}
 
     def deny(self, payload: Payload, reason: str) -> Reply:

@@ -47,7 +47,7 @@ class Cursor(Host):
     def takes_context(self, moment: Moment) -> bool:
         return moment in (Moment.START, Moment.AFTER_CALL)
 
-    def tell(self, payload: Payload, text: str) -> Reply:
+    def tell(self, payload: Payload, text: str, *, matters: bool = True) -> Reply:
         # Before a call, any answer is a verdict on it.
         return {} if payload.hook_event_name == "preToolUse" else {"additional_context": text}
 

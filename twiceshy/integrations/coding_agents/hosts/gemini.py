@@ -46,7 +46,7 @@ class Gemini(Host):
         given = payload.tool_input
         return payload.tool_name == "invoke_agent" and isinstance(given, dict) and isinstance(given.get("prompt"), str)
 
-    def tell(self, payload: Payload, text: str) -> Reply:
+    def tell(self, payload: Payload, text: str, *, matters: bool = True) -> Reply:
         if payload.hook_event_name == "BeforeTool":
             if not self.delegates(payload):
                 return {"systemMessage": text}
@@ -54,7 +54,7 @@ class Gemini(Host):
             briefed = payload.tool_input | {"prompt": prompt}
             return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": briefed}}
         # After a tool's error the model gets no context, but it does get a reason. The call has failed either way.
-        if error := _error(payload):
+        if matters and (error := _error(payload)):
             return self.deny(payload, f"{error}\n\n{text}")
         return super().tell(payload, text)
 
